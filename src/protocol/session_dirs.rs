@@ -1,0 +1,80 @@
+//! The files through which one conversation's agent and the daemon talk.
+
+use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use crate::events::{RunId, SessionKey};
+
+/// Names the mailbox in a runner's environment.
+pub const MAILBOX_VARIABLE: &str = "CLISBOT_MAILBOX";
+
+/// Of all this, an agent's sandbox may write only the mailbox.
+#[derive(Clone, Debug)]
+pub struct SessionDirs {
+    root: PathBuf,
+}
+
+impl SessionDirs {
+    /// The directory that holds every conversation's.
+    pub fn parent(state_dir: &Path) -> PathBuf {
+        state_dir.join("conversations")
+    }
+
+    pub fn new(state_dir: &Path, session: &SessionKey) -> Self {
+        Self::at(Self::parent(state_dir).join(hex::encode(&Sha256::digest(session.as_str())[..10])))
+    }
+
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn around_mailbox(mailbox: &Path) -> Self {
+        Self::at(mailbox.parent().unwrap_or(mailbox).to_owned())
+    }
+
+    pub fn create(&self, session: &SessionKey) -> io::Result<()> {
+        for dir in [self.mailbox(), self.signals()] {
+            DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        }
+        self.replace("key", session.as_str())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Requests from the agent's `clisbot` commands, and their receipts.
+    pub fn mailbox(&self) -> PathBuf {
+        self.root.join("mailbox")
+    }
+
+    /// Hook signals, and the answers to held hooks.
+    pub fn signals(&self) -> PathBuf {
+        self.root.join("signals")
+    }
+
+    pub fn session(&self) -> io::Result<SessionKey> {
+        fs::read_to_string(self.root.join("key")).map(SessionKey::from)
+    }
+
+    /// The newest run, which the agent's requests name. The runner sets it before the turn begins.
+    pub fn run(&self) -> Option<RunId> {
+        fs::read_to_string(self.root.join("run")).ok()?.parse().ok()
+    }
+
+    pub fn set_run(&self, run: RunId) -> io::Result<()> {
+        self.replace("run", &run.to_string())
+    }
+
+    fn replace(&self, name: &str, text: &str) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.root)?;
+        io::Write::write_all(&mut file, text.as_bytes())?;
+        file.persist(self.root.join(name)).map(drop).map_err(|failure| failure.error)
+    }
+}
