@@ -1,6 +1,8 @@
 //! One adapter for each chat platform. Adapters normalise and classify; they decide and retry nothing.
 
 pub mod discord;
+pub mod http;
+pub mod link;
 pub mod local;
 pub mod slack;
 pub mod telegram;
