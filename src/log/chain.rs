@@ -29,5 +29,10 @@ fn digest(record: &Record) -> Option<Hash> {
 }
 
 fn chained(previous: &Hash, seq: Seq, digest: &Hash) -> Hash {
-    Sha256::new().chain_update(previous).chain_update(seq.to_be_bytes()).chain_update(digest).finalize().into()
+    Sha256::new()
+        .chain_update(previous)
+        .chain_update(seq.to_be_bytes())
+        .chain_update(digest)
+        .finalize()
+        .into()
 }

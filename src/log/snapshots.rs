@@ -33,7 +33,8 @@ impl Snapshots {
 
     fn newest_first(&self) -> Vec<(Seq, PathBuf)> {
         let files = fs::read_dir(&self.directory).into_iter().flatten().flatten();
-        let numbered = |file: fs::DirEntry| (file.file_name().to_string_lossy().parse().unwrap_or(0), file.path());
+        let numbered =
+            |file: fs::DirEntry| (file.file_name().to_string_lossy().parse().unwrap_or(0), file.path());
         let mut found: Vec<_> = files.map(numbered).collect();
         found.sort_by(|a, b| b.cmp(a));
         found

@@ -46,7 +46,7 @@ impl Writes {
     }
 
     pub fn put_block(&mut self, block: &Block, summary: &Summary) {
-        self.put(Shelf::Blocks, summary.last, &lz4_flex::compress_prepend_size(&block.frames));
+        self.put(Shelf::Blocks, summary.last, &lz4_flex::block::compress_prepend_size(&block.frames));
         self.put(Shelf::Summaries, summary.last, &codec::encode(summary));
     }
 }
@@ -137,7 +137,7 @@ impl Store {
         let first = summary.first;
         let packed = self.get(Shelf::Blocks, summary.last, first)?;
         let packed = packed.ok_or_else(|| LogError::damaged(first, "it is missing"))?;
-        let frames = lz4_flex::decompress_size_prepended(&packed);
+        let frames = lz4_flex::block::decompress_size_prepended(&packed);
         Ok(Block { first, frames: frames.map_err(|error| LogError::damaged(first, error.to_string()))? })
     }
 

@@ -6,7 +6,8 @@ use crate::events::{Actor, Event, Timestamp};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn record(seq: Seq, bytes: usize) -> Record {
-    let event = Event::ConfigRejected((0..bytes).map(|nth| char::from(b'a' + (nth * nth % 23) as u8)).collect());
+    let event =
+        Event::ConfigRejected((0..bytes).map(|nth| char::from(b'a' + (nth * nth % 23) as u8)).collect());
     Record { seq, at: Timestamp(seq), actor: Actor::Daemon, cause: None, event, decisions: Vec::new() }
 }
 
