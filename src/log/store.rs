@@ -46,7 +46,7 @@ impl Writes {
     }
 
     pub fn put_block(&mut self, block: &Block, summary: &Summary) {
-        self.put(Shelf::Blocks, summary.last, &lz4_flex::block::compress_prepend_size(&block.frames));
+        self.put(Shelf::Blocks, summary.last, &block.frames);
         self.put(Shelf::Summaries, summary.last, &codec::encode(summary));
     }
 }
@@ -137,8 +137,7 @@ impl Store {
         let first = summary.first;
         let packed = self.get(Shelf::Blocks, summary.last, first)?;
         let packed = packed.ok_or_else(|| LogError::damaged(first, "it is missing"))?;
-        let frames = lz4_flex::block::decompress_size_prepended(&packed);
-        Ok(Block { first, frames: frames.map_err(|error| LogError::damaged(first, error.to_string()))? })
+        Ok(Block { first, frames: packed })
     }
 
     /// The lowest number on the shelf that is `seq` or more.
@@ -176,12 +175,16 @@ fn seq_of(key: &[u8]) -> Option<Seq> {
 }
 
 pub fn checksummed(value: &[u8]) -> Vec<u8> {
-    [value, &crc32fast::hash(value).to_le_bytes()].concat()
+    [value, &checksum_of(value)].concat()
 }
 
 pub fn verified(mut bytes: Vec<u8>) -> Option<Vec<u8>> {
     let (value, checksum) = bytes.split_last_chunk()?;
-    let length = (crc32fast::hash(value).to_le_bytes() == *checksum).then_some(value.len())?;
+    let length = (checksum_of(value) == *checksum).then_some(value.len())?;
     bytes.truncate(length);
     Some(bytes)
+}
+
+fn checksum_of(value: &[u8]) -> [u8; 20] {
+    <sha1::Sha1 as sha1::Digest>::digest(value).into()
 }
