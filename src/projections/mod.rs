@@ -1,8 +1,10 @@
 //! Pure reducers: every decision is made here.
 #![expect(unused_variables)]
 
+pub mod access;
 pub mod routing;
 pub mod views;
+pub mod wording;
 
 use serde::{Deserialize, Serialize};
 

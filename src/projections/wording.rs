@@ -1,0 +1,63 @@
+//! Durations, excerpts and other small pieces of the text that people read.
+
+use crate::events::{HOUR, MINUTE, Millis, SECOND, Timestamp};
+
+/// In the largest unit that is exact: `90s`, `5m`.
+pub fn duration(length: Millis) -> String {
+    let units = [(HOUR, "h"), (MINUTE, "m"), (SECOND, "s")];
+    match units.into_iter().find(|(unit, _)| length >= *unit && length.is_multiple_of(*unit)) {
+        Some((unit, name)) => format!("{}{name}", length / unit),
+        None => format!("{length}ms"),
+    }
+}
+
+/// Reads `30s`, `5 min` or `2 hours`.
+pub fn parse_duration(text: &str) -> Option<Millis> {
+    let (count, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
+    let unit = match unit.trim_start().to_ascii_lowercase().as_str() {
+        "ms" | "millisecond" | "milliseconds" => 1,
+        "s" | "sec" | "secs" | "second" | "seconds" => SECOND,
+        "m" | "min" | "mins" | "minute" | "minutes" => MINUTE,
+        "h" | "hr" | "hrs" | "hour" | "hours" => HOUR,
+        _ => return None,
+    };
+    count.parse::<u64>().ok()?.checked_mul(unit)
+}
+
+/// The text on one line, cut to `most` characters.
+pub fn excerpt(text: &str, most: usize) -> String {
+    let mut letters =
+        text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = letters.by_ref().take(most).collect();
+    line.extend(letters.next().map(|_| '…'));
+    line
+}
+
+/// The last `most` characters.
+pub fn tail(text: &str, most: usize) -> &str {
+    text.char_indices().rev().nth(most.saturating_sub(1)).map_or(text, |(at, _)| &text[at..])
+}
+
+/// The first word, and the rest with its line breaks.
+pub fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+/// All but the last word, and that word.
+pub fn last_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.rsplit_once(char::is_whitespace).map_or(("", text), |(rest, word)| (rest.trim_end(), word))
+}
+
+/// `1 loop`, `2 loops`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn local_time(at: Timestamp, zone: &str) -> String {
+    let zone: chrono_tz::Tz = zone.parse().unwrap_or(chrono_tz::UTC);
+    // Near the end of time the offset would overflow.
+    let at = at.min(Timestamp(253_370_764_800_000));
+    format!("{} ({zone})", at.to_utc().with_timezone(&zone).format("%a %Y-%m-%d %H:%M"))
+}
