@@ -22,6 +22,7 @@ const IDLE_CONNECTION_LIFETIME: Duration = Duration::from_secs(50);
 const MAX_ANSWER: u64 = 16 << 20;
 
 /// Call before any TLS connection that does not go through `client`.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
 pub fn install_tls_provider() {
     // Fails only if one is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

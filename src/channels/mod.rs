@@ -1,5 +1,6 @@
 //! One adapter for each chat platform. Adapters normalise and classify; they decide and retry nothing.
 
+mod bot_api;
 pub mod discord;
 pub mod http;
 pub mod link;
