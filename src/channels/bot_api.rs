@@ -56,7 +56,8 @@ impl BotApi {
     }
 
     pub async fn call(&self, method: &str, body: &Value) -> Result<Value, ApiError> {
-        self.result(self.request(method).json(body)).await
+        let timeout = if method == "sendChatAction" { http::TYPING_TIMEOUT } else { http::CALL_TIMEOUT };
+        self.result(self.request(method).json(body).timeout(timeout)).await
     }
 
     pub async fn result(&self, request: RequestBuilder) -> Result<Value, ApiError> {

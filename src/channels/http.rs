@@ -13,6 +13,8 @@ use crate::events::{CallOutcome, Millis, OutboundFile, Refusal};
 
 /// For a whole call, unless the request sets a timeout of its own.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+/// A reply waits only a moment for a typing call in flight, and none may arrive after the reply.
+pub const TYPING_TIMEOUT: Duration = Duration::from_millis(1500);
 /// For a call that carries a file, either way.
 pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
 /// Shorter than `CALL_TIMEOUT`, so that a host that never picks up counts as a refusal.
@@ -39,7 +41,7 @@ pub fn client() -> &'static Client {
     &CLIENT
 }
 
-fn builder() -> ClientBuilder {
+pub(super) fn builder() -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("clisbot/", env!("CARGO_PKG_VERSION")))
         .tcp_nodelay(true)
@@ -102,7 +104,7 @@ fn transport_failure(error: reqwest::Error) -> CallOutcome {
 }
 
 /// The root cause alone: reqwest's own text holds the URL.
-fn describe(error: reqwest::Error) -> String {
+pub(super) fn describe(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "timed out".into();
     }
@@ -134,7 +136,7 @@ pub async fn download(request: RequestBuilder, max: u64) -> Result<Vec<u8>, Stri
     read_capped(&mut response, max).await
 }
 
-async fn read_capped(response: &mut Response, max: u64) -> Result<Vec<u8>, String> {
+pub(super) async fn read_capped(response: &mut Response, max: u64) -> Result<Vec<u8>, String> {
     if response.content_length().is_some_and(|length| length > max) {
         return Err(too_large(max));
     }

@@ -1,0 +1,14 @@
+//! The real binary, real tmux and a stub agent, against a strict simulator of each platform.
+
+mod chat;
+mod conformance;
+mod discord;
+mod faults;
+mod lifecycle;
+mod message;
+mod operator;
+mod replay;
+mod slack;
+mod support;
+mod telegram;
+mod zalo;
