@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, ChatId, MessageId, Millis, PostId, RunId, Sender, words::keywords};
+use super::{Address, ChatId, MessageId, Millis, PostId, RunId, Sender, Timestamp, words::keywords};
 
 /// A message or a button press, as its adapter normalised it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,8 +220,8 @@ pub struct ChatCall {
     pub purpose: Purpose,
     /// Set for a send: the same on every attempt, at most 25 characters of `a-z0-9-`.
     pub send_key: Option<String>,
-    /// An earlier attempt under this key may have landed.
-    pub after_unknown: bool,
+    /// When the first attempt under this key that may have landed was made.
+    pub after_unknown: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
