@@ -1,0 +1,47 @@
+//! Answers to queries, the same from the daemon and from the log.
+
+use super::wall_time;
+use crate::{
+    config::Config,
+    projections::{
+        State,
+        views::{self, Having},
+    },
+    protocol::{Query, Reply, Status},
+    runners,
+};
+
+const RUNNERS_IN_STATUS: usize = 5;
+
+pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
+    match query {
+        Query::Status => Reply::Status(Box::new(status(state, config))),
+        Query::Overview => Reply::Overview(views::overview(state)),
+        Query::Conversations(having, limit) => Reply::Conversations(views::conversations(state, *having, *limit)),
+        Query::Conversation(key) => Reply::Conversations(Vec::from_iter(views::conversation(state, key))),
+        Query::ConversationAt(address) => {
+            Reply::Conversations(Vec::from_iter(views::conversation_at(state, address)))
+        }
+        Query::PairingRequests(channel) => {
+            Reply::PairingRequests(views::pairing_requests(state, channel, wall_time()))
+        }
+    }
+}
+
+fn status(state: &State, config: &Config) -> Status {
+    let live = views::conversations(state, Having::LiveRunner, usize::MAX);
+    Status {
+        version: None,
+        overview: views::overview(state),
+        settings: state.settings().clone(),
+        log_fault: None,
+        heard: Vec::new(),
+        more_runners: live.len().saturating_sub(RUNNERS_IN_STATUS),
+        runners: live
+            .into_iter()
+            .take(RUNNERS_IN_STATUS)
+            .map(|runner| (runners::tmux_name(&runner.key, &config.runner(&runner.agent)), runner))
+            .collect(),
+        warnings: config.warnings.clone(),
+    }
+}

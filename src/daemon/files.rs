@@ -1,0 +1,78 @@
+//! Private files and directories, and programs on `PATH`.
+
+use std::{
+    env,
+    fs::{self, DirBuilder, File, Permissions},
+    io::{self, BufWriter, Read, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::{Mode, OFlags};
+use tempfile::NamedTempFile;
+
+use super::{Error, Result};
+use crate::config::Home;
+
+pub fn private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Also closes a state directory that was made open to others.
+pub fn prepare_state_dir(home: &Home) -> Result {
+    private_dir(&home.state)
+        .and_then(|()| fs::set_permissions(&home.state, Permissions::from_mode(0o700)))
+        .map_err(Error::cannot("make", &home.state))
+}
+
+/// Readers see the old file or the new one, never a part. Only its owner can read it.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
+    replace_with_mode(path, 0o600, fill)
+}
+
+pub fn replace_with_mode(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<File> {
+    let dir = path.parent().unwrap_or(path);
+    private_dir(dir)?;
+    let mut writer = BufWriter::new(NamedTempFile::new_in(dir)?);
+    fill(&mut writer)?;
+    let file = writer.into_inner()?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    Ok(file.persist(path)?)
+}
+
+/// Refuses what could block or never end, such as a pipe or a device.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::from(rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+pub fn read_at_most(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// UTF-8 as editors save it: a byte order mark and CRLF line ends make no difference.
+pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
+    let text = String::from_utf8(read_at_most(source, limit)?)
+        .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Where a shell would find `command`.
+pub fn find_program(command: &str) -> Option<PathBuf> {
+    let runs = |path: &PathBuf| {
+        path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+    };
+    if command.contains('/') {
+        return Some(PathBuf::from(command)).filter(runs);
+    }
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(command)).find(runs)
+}

@@ -1,0 +1,58 @@
+//! Files on their way to a chat. A copy is kept until the send is answered, so that it can be tried again.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{Error, Mask, Result, files};
+use crate::{
+    config::Home,
+    events::{Operation, RequestId},
+    protocol::MAX_FILE,
+};
+
+pub fn is_url(source: &str) -> bool {
+    source.split_once("://").is_some_and(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https"))
+}
+
+/// The file that `operation` sends, unless that is a URL.
+pub fn local_source(operation: &Operation) -> Option<&Path> {
+    let Operation::Send(reply) = operation else { return None };
+    reply.file.as_ref().filter(|file| !is_url(&file.source)).map(|file| Path::new(&file.source))
+}
+
+pub fn checked_contents(file: File, mask: &Mask) -> Result<Vec<u8>> {
+    let bytes = files::read_at_most(file, MAX_FILE).map_err(|why| format!("the file cannot be sent: {why}"))?;
+    if mask.finds_token_in(&bytes) {
+        return Err("the file holds one of clisbot's tokens, so it is not sent".into());
+    }
+    Ok(bytes)
+}
+
+pub fn keep(home: &Home, request: &RequestId, file: File, mask: &Mask) -> Result<PathBuf> {
+    let (bytes, path) = (checked_contents(file, mask)?, copy_for(home, request));
+    let kept = files::replace(&path, |copy| copy.write_all(&bytes)).and_then(|copy| copy.sync_all());
+    kept.map_err(Error::cannot("write", &path))?;
+    Ok(path)
+}
+
+pub fn discard(home: &Home, request: &RequestId) {
+    let _ = fs::remove_file(copy_for(home, request));
+}
+
+/// For a start with nothing on its way out: removes what a crash left behind.
+pub fn discard_all(home: &Home) {
+    let _ = fs::remove_dir_all(dir(home));
+}
+
+fn dir(home: &Home) -> PathBuf {
+    home.state.join("outgoing")
+}
+
+/// An agent chooses its request's id, so that is no file name.
+fn copy_for(home: &Home, request: &RequestId) -> PathBuf {
+    dir(home).join(hex::encode(&Sha256::digest(request.as_str())[..16]))
+}

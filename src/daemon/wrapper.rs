@@ -1,0 +1,27 @@
+//! `~/.clisbot/bin/clisbot`: a path that agents can rely on, wherever the program is installed.
+
+use std::{env, fs, path::Path};
+
+use super::{Error, Result, files, process};
+use crate::config::Home;
+
+pub fn install(home: &Home) -> Result {
+    let program = env::current_exe()?;
+    if home.wrapper.canonicalize().ok() == program.canonicalize().ok() {
+        return Ok(());
+    }
+    let quoted = |path: &Path| -> Result<String> {
+        let text = path.to_str().and_then(|text| shlex::try_quote(text).ok());
+        Ok(text.ok_or_else(|| format!("the path {} is not UTF-8", path.display()))?.into_owned())
+    };
+    let mut script = String::from("#!/bin/sh\n# Written by clisbot at every start.\n");
+    for (variable, path) in process::home_variables(home) {
+        script += &format!("export {variable}={}\n", quoted(path)?);
+    }
+    script += &format!("exec {} \"$@\"\n", quoted(&program)?);
+    if fs::read_to_string(&home.wrapper).ok().as_ref() != Some(&script) {
+        files::replace_with_mode(&home.wrapper, 0o700, |file| file.write_all(script.as_bytes()))
+            .map_err(Error::cannot("write", &home.wrapper))?;
+    }
+    Ok(())
+}
