@@ -15,6 +15,10 @@ impl CliError {
         Self { message: message.into(), hint: None }
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

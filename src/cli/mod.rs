@@ -5,15 +5,23 @@ mod history;
 mod runtime;
 mod setup;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use error::{CliError, CliResult};
+
+const EXAMPLES: &str = "Examples:
+  clisbot chat
+  clisbot start --cli codex --bot-type personal --telegram-bot-token TELEGRAM_BOT_TOKEN
+  clisbot status";
 
 /// Work with coding agents from chat.
 #[derive(Parser)]
-#[command(name = "clisbot", version)]
+#[command(name = "clisbot", version, disable_version_flag = true, after_help = EXAMPLES)]
 struct Cli {
+    /// Print the version
+    #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::Version)]
+    version: (),
     #[command(subcommand)]
     command: Command,
 }
@@ -31,8 +39,17 @@ enum Command {
     Hook,
 }
 
+/// The whole command line, under the name that `CLISBOT_CLI_NAME` gives it.
+pub fn command() -> clap::Command {
+    match env::var("CLISBOT_CLI_NAME") {
+        Ok(name) if !name.is_empty() => Cli::command().name(&name).bin_name(name),
+        _ => Cli::command(),
+    }
+}
+
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = Cli::from_arg_matches_mut(&mut command().get_matches()).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
         Command::Runtime(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::History(command) => command.run(),

@@ -1,14 +1,97 @@
 //! Commands that run the daemon or talk to it.
 
+mod chat;
+mod lifecycle;
+mod line_breaks;
+mod logs;
+mod message;
+mod status;
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
 use clap::Subcommand;
 
 use super::CliResult;
+use crate::{
+    config::Home,
+    daemon::{self, Mask, monitor, process, runtime_log, worker},
+};
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Talk to an agent in this terminal; needs no token and no config
+    #[command(after_help = "Examples:
+  clisbot chat --cli claude
+  echo 'summarise the README' | clisbot chat")]
+    Chat(chat::Chat),
+    /// Start clisbot in the background
+    #[command(after_help = "Examples:
+  clisbot start --cli codex --bot-type personal --telegram-bot-token TELEGRAM_BOT_TOKEN
+  clisbot start --foreground")]
+    Start(lifecycle::Start),
+    /// Stop clisbot; agents keep running in tmux
+    Stop {
+        /// Also end every agent's tmux session
+        #[arg(long)]
+        hard: bool,
+    },
+    /// Stop clisbot and start it again; agents keep running in tmux
+    Restart,
+    /// Show what is running, and what is wrong
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the end of the runtime log
+    Logs(logs::Logs),
+    /// Print the version
+    Version,
+    /// Send, edit or read chat messages
+    #[command(subcommand, after_help = "Examples:
+  clisbot message send --channel telegram --target -1001234567890 --topic-id 42 --final -m 'Done'
+  clisbot message send --channel slack --target channel:C0123 --file report.pdf
+  clisbot message react --channel slack --target channel:C0123 --message-id 1712345678.1 --emoji eyes")]
+    Message(message::Action),
+    #[command(name = process::MONITOR_COMMAND, hide = true)]
+    Monitor,
+    #[command(name = process::WORKER_COMMAND, hide = true)]
+    Worker,
+}
 
 impl Command {
     pub fn run(self) -> CliResult {
-        match self {}
+        let home = Home::from_env();
+        match self {
+            Self::Chat(chat) => chat.run(&home),
+            Self::Start(start) => start.run(&home),
+            Self::Stop { hard } => lifecycle::stop(&home, hard),
+            Self::Restart => lifecycle::restart(&home),
+            Self::Status { json } => status::print(&home, json),
+            Self::Logs(logs) => logs.run(&home),
+            Self::Version => {
+                say(format_args!("clisbot {}", daemon::VERSION));
+                Ok(())
+            }
+            Self::Message(action) => action.run(&home),
+            Self::Monitor => announcing_failure(monitor::run(&home)),
+            Self::Worker => {
+                let mask = Mask::default();
+                runtime_log::begin(&home, &mask, false);
+                announcing_failure(worker::run(&home, mask, || process::announce(Ok(()))))
+            }
+        }
     }
+}
+
+fn announcing_failure(result: daemon::Result) -> CliResult {
+    Ok(result.inspect_err(|error| process::announce(Err(error)))?)
+}
+
+/// As `println!`, but a reader that has gone, such as `head`, is no reason to panic.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stdout(), "{line}");
 }

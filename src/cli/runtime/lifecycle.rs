@@ -1,0 +1,220 @@
+//! `start`, `stop` and `restart`.
+
+use std::{fs, sync::mpsc, thread, time::Duration};
+
+use clap::Args;
+use rustix::process::{Signal, getpid, kill_process};
+
+use super::say;
+use crate::{
+    channels::{IdentifyError, Identity, local},
+    cli::{CliError, CliResult, setup::FirstRun},
+    config::{Config, Home},
+    daemon::{
+        Client, Mask, direct, find_program,
+        monitor::{Phase, Tenure, WORKER_PATIENCE},
+        presence::{Role, already_running},
+        process::spawn_monitor,
+        runtime_log, worker,
+    },
+    events::{AgentId, BotId, MINUTE, Permission},
+    runners,
+};
+
+#[derive(Args)]
+pub struct Start {
+    #[command(flatten)]
+    first_run: FirstRun,
+    /// Stay in this terminal, with no monitor: for systemd, launchd or a container
+    #[arg(long)]
+    foreground: bool,
+}
+
+impl Start {
+    pub fn run(self, home: &Home) -> CliResult {
+        authorize_agent(home, "start")?;
+        let is_running = Role::Monitor.is_taken(home);
+        if is_running && (self.foreground || self.first_run.is_empty()) {
+            return Err(already_running(home).into());
+        }
+        if !self.first_run.is_empty() {
+            self.first_run.apply(home)?;
+        } else if !home.config.exists() {
+            return Err(CliError::new(format!("there is no config at {} yet", home.config.display())).hint(
+                "clisbot start --cli codex --bot-type personal --telegram-bot-token <token>, or try `clisbot chat`",
+            ));
+        }
+        let config = checked_config(home)?;
+        if is_running {
+            say("clisbot is running already, and restarts with these settings");
+            end_processes(home)?;
+        }
+        if self.foreground { in_foreground(home, config) } else { detached(home, &config) }
+    }
+}
+
+pub fn stop(home: &Home, hard: bool) -> CliResult {
+    authorize_agent(home, if hard { "stop --hard" } else { "stop" })?;
+    say(if end_processes(home)? { "clisbot stopped" } else { "clisbot is not running" });
+    // Tokens given without --persist last for one run.
+    let _ = fs::remove_file(&home.runtime_credentials);
+    if hard {
+        runners::kill_server(&Config::load_or_last_good(home)?.0.runner_home).map_err(CliError::new)?;
+        say("every agent's tmux session is ended");
+    }
+    Ok(())
+}
+
+/// Checks first, so that a daemon that could not come back is left running.
+pub fn restart(home: &Home) -> CliResult {
+    authorize_agent(home, "restart")?;
+    let config = checked_config(home)?;
+    end_processes(home)?;
+    detached(home, &config)
+}
+
+/// The operator needs no leave, and must be able to stop a daemon that does not answer.
+fn authorize_agent(home: &Home, command: &str) -> CliResult {
+    let client = Client::new(home);
+    if client.is_agent() {
+        client.authorize(command, Permission::ConfigManage)?;
+    }
+    Ok(())
+}
+
+/// Says whether anything was running.
+fn end_processes(home: &Home) -> CliResult<bool> {
+    let monitor = Role::Monitor.end(home, WORKER_PATIENCE + Duration::from_secs(2))?;
+    let worker = Role::Worker.end(home, WORKER_PATIENCE)?;
+    if !Role::Monitor.is_taken(home) && (monitor || worker) {
+        let _ = fs::remove_file(&home.pid);
+    }
+    Ok(monitor || worker)
+}
+
+fn checked_config(home: &Home) -> CliResult<Config> {
+    let (config, rejected) = Config::load_or_last_good(home)?;
+    rejected.iter().for_each(|error| eprintln!("warning: running on the last good config: {error}"));
+    config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    require_tmux()?;
+    if config.bots.keys().any(|bot| *bot != local::bot()) {
+        let listed = config.settings.agents.keys().filter(|agent| !agent.as_str().starts_with("local."));
+        let listed: Vec<_> = listed.chain([&config.settings.default_agent]).collect();
+        let mut missing: Vec<_> = listed.iter().filter_map(|agent| require_cli(&config, agent).err()).collect();
+        if missing.len() == listed.len() {
+            return Err(missing.remove(0));
+        }
+        missing.iter().for_each(|error| eprintln!("warning: {}", error.message()));
+    }
+    Ok(config)
+}
+
+pub fn require_tmux() -> CliResult {
+    find_program("tmux").map(drop).ok_or_else(|| {
+        CliError::new("tmux is not on PATH, and clisbot runs agents in it")
+            .hint("install it: `sudo apt install tmux`, or `brew install tmux`")
+    })
+}
+
+pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
+    let spec = config.runner(agent);
+    // Its own PATH, or a path in its workspace, is for the launch to judge.
+    let is_elsewhere = spec.env.contains_key("PATH") || (spec.command.contains('/') && !spec.command.starts_with('/'));
+    if is_elsewhere || find_program(&spec.command).is_some() {
+        return Ok(());
+    }
+    let hint = match spec.command.as_str() {
+        "codex" => "npm install -g @openai/codex".into(),
+        "claude" => "npm install -g @anthropic-ai/claude-code".into(),
+        "gemini" => "npm install -g @google/gemini-cli".into(),
+        _ => format!("install it, or change runner.command of agent `{agent}` in the config"),
+    };
+    Err(CliError::new(format!("agent `{agent}` runs `{}`, which is not installed or not on PATH", spec.command)).hint(hint))
+}
+
+/// The tokens are checked after the start, so that the first poll does not wait for that.
+fn detached(home: &Home, config: &Config) -> CliResult {
+    spawn_monitor(home)?;
+    let bots = Bots::identify(home, config)?;
+    if bots.are_all_refused() {
+        end_processes(home)?;
+        return bots.verdict();
+    }
+    say(format_args!("clisbot started (pid {})", Role::Monitor.pid(home).unwrap_or_default()));
+    bots.greet(home, config)?;
+    bots.verdict()
+}
+
+fn in_foreground(home: &Home, config: Config) -> CliResult {
+    let mask = Mask::of(&config.secrets);
+    runtime_log::begin(home, &mask, true);
+    let _tenure = Tenure::begin(home, Phase::Foreground)?;
+    let (fatal, refusal) = mpsc::channel();
+    let greeted = home.clone();
+    let greet = move || -> CliResult {
+        let bots = Bots::identify(&greeted, &config)?;
+        if bots.are_all_refused() {
+            let _ = fatal.send(bots.verdict());
+            return Ok(kill_process(getpid(), Signal::TERM)?);
+        }
+        bots.greet(&greeted, &config)?;
+        bots.verdict()
+    };
+    worker::run(home, mask, || drop(thread::spawn(|| greet().unwrap_or_else(|error| eprintln!("{error}")))))?;
+    refusal.try_recv().unwrap_or(Ok(()))
+}
+
+/// What each platform says about its token.
+struct Bots(Vec<(BotId, Result<Identity, IdentifyError>)>);
+
+impl Bots {
+    fn identify(home: &Home, config: &Config) -> CliResult<Self> {
+        Ok(Self(direct::identify_all(home, config)?))
+    }
+
+    fn refusals(&self) -> Vec<String> {
+        let refusal = |(bot, identity): &(BotId, _)| match identity {
+            Err(IdentifyError::TokenRefused(why)) => Some(format!("{bot}: {why}")),
+            _ => None,
+        };
+        self.0.iter().filter_map(refusal).collect()
+    }
+
+    fn are_all_refused(&self) -> bool {
+        !self.0.is_empty() && self.refusals().len() == self.0.len()
+    }
+
+    fn verdict(&self) -> CliResult {
+        if self.refusals().is_empty() {
+            return Ok(());
+        }
+        let state = if self.are_all_refused() { "clisbot is not running" } else { "the other bots are running" };
+        Err(CliError::new(self.refusals().join("\n")).hint(format!(
+            "{state}. Give the right token with `clisbot bots set-credentials --channel <channel> --bot-token <token> --persist`"
+        )))
+    }
+
+    fn greet(&self, home: &Home, config: &Config) -> CliResult {
+        for (bot, identity) in &self.0 {
+            match identity {
+                Ok(identity) => say(format_args!("{bot}: {}", identity.name)),
+                Err(IdentifyError::Unreachable(why)) => say(format_args!("{bot}: not reachable yet, and tried again: {why}")),
+                Err(IdentifyError::TokenRefused(_)) => {}
+            }
+        }
+        let client = Client::operator(home);
+        if self.0.is_empty() {
+            say("no bot is enabled: use `clisbot chat`, or add one with `clisbot bots add`");
+        } else if !client.overview()?.has_owner {
+            let code = client.issue_owner_code()?;
+            say(format_args!("\nowner code: {code}"));
+            say(format_args!(
+                "Send it to the bot in a direct message within {} minutes to become its owner.",
+                config.owner_code_lifetime / MINUTE
+            ));
+            let links = self.0.iter().filter_map(|(_, identity)| identity.as_ref().ok()?.deep_link.as_ref());
+            links.for_each(|link| say(format_args!("Or open {link}{code}")));
+        }
+        Ok(())
+    }
+}
