@@ -17,7 +17,9 @@ pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
     match query {
         Query::Status => Reply::Status(Box::new(status(state, config))),
         Query::Overview => Reply::Overview(views::overview(state)),
-        Query::Conversations(having, limit) => Reply::Conversations(views::conversations(state, *having, *limit)),
+        Query::Conversations(having, limit) => {
+            Reply::Conversations(views::conversations(state, *having, *limit))
+        }
         Query::Conversation(key) => Reply::Conversations(Vec::from_iter(views::conversation(state, key))),
         Query::ConversationAt(address) => {
             Reply::Conversations(Vec::from_iter(views::conversation_at(state, address)))

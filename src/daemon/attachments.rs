@@ -53,14 +53,19 @@ fn slug(text: &str) -> String {
 
 /// The stem, and the extension with its dot.
 fn safe_name(attachment: &Attachment) -> (String, String) {
-    let name = attachment.name.as_deref().and_then(|name| name.rsplit(['/', '\\']).next()).unwrap_or_default();
-    let is_extension = |text: &str| (1..=16).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric());
+    let name =
+        attachment.name.as_deref().and_then(|name| name.rsplit(['/', '\\']).next()).unwrap_or_default();
+    let is_extension =
+        |text: &str| (1..=16).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric());
     let (stem, extension) = match name.rsplit_once('.') {
         Some((stem, extension)) if is_extension(extension) => (stem, Some(extension)),
         _ => (name, attachment.mime.as_deref().and_then(extension_for)),
     };
     let stem = tidy(stem, |c| c.is_ascii_alphanumeric() || "._".contains(c));
-    (stem.unwrap_or_else(|| "attachment".into()), extension.map(|text| format!(".{text}")).unwrap_or_default())
+    (
+        stem.unwrap_or_else(|| "attachment".into()),
+        extension.map(|text| format!(".{text}")).unwrap_or_default(),
+    )
 }
 
 /// Runs of other characters become one dash. Neither a dash nor a dot is left at either end.
@@ -88,8 +93,12 @@ mod tests {
     use super::*;
 
     fn save_as(workspace: &Path, name: Option<&str>, mime: Option<&str>) -> io::Result<PathBuf> {
-        let attachment =
-            Attachment { source: String::new(), name: name.map(Into::into), mime: mime.map(Into::into), size: None };
+        let attachment = Attachment {
+            source: String::new(),
+            name: name.map(Into::into),
+            mime: mime.map(Into::into),
+            size: None,
+        };
         save(workspace, &"agent:a:dm:7".into(), &"../1.5".into(), &attachment, b"x")
     }
 

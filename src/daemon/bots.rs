@@ -29,9 +29,12 @@ impl Bots {
     pub fn reconfigured(&self, config: &Config) -> Self {
         let adapter = |spec: &BotSpec| match self.remote.get(&spec.id) {
             Some((old, channel)) if old == spec => Some(channel.clone()),
-            _ => channels::platform(spec.id.channel.as_str()).map(|platform| (platform.connect)(spec.clone())),
+            _ => {
+                channels::platform(spec.id.channel.as_str()).map(|platform| (platform.connect)(spec.clone()))
+            }
         };
-        let remote = config.bots.iter().filter_map(|(id, spec)| Some((id.clone(), (spec.clone(), adapter(spec)?))));
+        let remote =
+            config.bots.iter().filter_map(|(id, spec)| Some((id.clone(), (spec.clone(), adapter(spec)?))));
         Self { local: self.local.clone(), remote: remote.collect(), defaults: config.default_bots.clone() }
     }
 
@@ -57,7 +60,8 @@ impl Bots {
     /// Fills in the channel's default bot.
     pub fn with_bot(&self, mut address: Address) -> Address {
         if address.bot.name.as_str() == DEFAULT_BOT {
-            address.bot.name = self.defaults.get(&address.bot.channel).cloned().unwrap_or_else(|| "default".into());
+            address.bot.name =
+                self.defaults.get(&address.bot.channel).cloned().unwrap_or_else(|| "default".into());
         }
         address
     }

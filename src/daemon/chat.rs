@@ -48,7 +48,12 @@ pub async fn attend(worker: &Rc<Worker>, mut socket: UnixStream, agent: &AgentId
     }
 }
 
-async fn listen(worker: &Rc<Worker>, mut typed: ReadHalf<'_>, agent: &AgentId, remarks: mpsc::UnboundedSender<Seen>) {
+async fn listen(
+    worker: &Rc<Worker>,
+    mut typed: ReadHalf<'_>,
+    agent: &AgentId,
+    remarks: mpsc::UnboundedSender<Seen>,
+) {
     let address = local::address(agent);
     let mut awaiting_quiet = JoinSet::new();
     while let Ok(typed) = frame::read_async(&mut typed).await {
@@ -60,7 +65,8 @@ async fn listen(worker: &Rc<Worker>, mut typed: ReadHalf<'_>, agent: &AgentId, r
                     continue;
                 }
                 let (address, remarks) = (address.clone(), remarks.clone());
-                let quiet = worker.engine.wait_for(move |now| views::is_quiet(now.state, &address).then_some(()));
+                let quiet =
+                    worker.engine.wait_for(move |now| views::is_quiet(now.state, &address).then_some(()));
                 while awaiting_quiet.try_join_next().is_some() {}
                 awaiting_quiet.spawn_local(async move {
                     if quiet.await.is_ok() {

@@ -51,7 +51,8 @@ macro_rules! expect {
 impl Client {
     pub fn new(home: &Home) -> Self {
         // An agent that names another home means that one.
-        let is_ours = |mailbox: &PathBuf| mailbox.starts_with(&home.state) || env::var_os("CLISBOT_HOME").is_none();
+        let is_ours =
+            |mailbox: &PathBuf| mailbox.starts_with(&home.state) || env::var_os("CLISBOT_HOME").is_none();
         let mailbox = env::var_os(MAILBOX_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
         Self { home: home.clone(), mailbox: mailbox.filter(is_ours) }
     }
@@ -134,7 +135,9 @@ impl Client {
     fn call(&self, call: &Call) -> Result<Reply> {
         let can_wait = matches!(call, Call::Request { operation, .. } if !matches!(**operation, Operation::Authorize { .. }));
         succeeded(match &self.mailbox {
-            Some(mailbox) if can_wait || self.is_running() => self.through_mailbox(mailbox, call, can_wait)?,
+            Some(mailbox) if can_wait || self.is_running() => {
+                self.through_mailbox(mailbox, call, can_wait)?
+            }
             _ => match self.way()? {
                 Way::Socket(_) if self.is_agent() => return Err(not_answering("it is starting")),
                 Way::Socket(mut socket) => exchange(&mut socket, call)?,
@@ -195,7 +198,8 @@ impl Client {
 }
 
 fn exchange(socket: &mut UnixStream, call: &Call) -> Result<Reply> {
-    let patience = if matches!(call, Call::Request { .. }) { requests::PATIENCE + PATIENCE } else { PATIENCE };
+    let patience =
+        if matches!(call, Call::Request { .. }) { requests::PATIENCE + PATIENCE } else { PATIENCE };
     let mut attempt = || -> io::Result<Reply> {
         socket.set_read_timeout(Some(patience))?;
         socket.write_all(&frame::encode(call))?;

@@ -10,8 +10,8 @@ use crate::{
     channels::{Channel, IdentifyError, Identity},
     config::{Config, Home},
     events::{
-        Address, BotId, CallId, CallOutcome, Capabilities, ChatAction, ChatCall, NewMessage, Operation, PostId,
-        Purpose, Receipt, Refusal, ToolReply,
+        Address, BotId, CallId, CallOutcome, Capabilities, ChatAction, ChatCall, NewMessage, Operation,
+        PostId, Purpose, Receipt, Refusal, ToolReply,
     },
     render,
 };
@@ -20,12 +20,18 @@ const MAX_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const IDENTIFY_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn identify_all(home: &Home, config: &Config) -> Result<Vec<(BotId, std::result::Result<Identity, IdentifyError>)>> {
+pub fn identify_all(
+    home: &Home,
+    config: &Config,
+) -> Result<Vec<(BotId, std::result::Result<Identity, IdentifyError>)>> {
     block_on(async {
         let bots = Bots::connect(home, config);
         Ok(join_all(bots.remote().map(|(id, channel)| async move {
             let late = |_| Err(IdentifyError::Unreachable("no answer in time".into()));
-            (id.clone(), tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late))
+            (
+                id.clone(),
+                tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late),
+            )
         }))
         .await)
     })
@@ -43,9 +49,15 @@ pub async fn carry_out(home: &Home, config: &Config, mut operation: Operation) -
     };
     let address = bots.locate(to.clone()).await?;
     let channel = bots.get(&address.bot)?;
-    let bot = config.settings.bots.get(&address.bot).ok_or_else(|| format!("bot {} is not enabled", address.bot))?;
+    let bot = config
+        .settings
+        .bots
+        .get(&address.bot)
+        .ok_or_else(|| format!("bot {} is not enabled", address.bot))?;
     let actions = match operation {
-        Operation::Send(reply) => messages(reply, &bot.capabilities)?.into_iter().map(ChatAction::Send).collect(),
+        Operation::Send(reply) => {
+            messages(reply, &bot.capabilities)?.into_iter().map(ChatAction::Send).collect()
+        }
         Operation::Act { action, .. } => VecDeque::from([action]),
         _ => VecDeque::new(),
     };
@@ -56,7 +68,8 @@ fn messages(reply: ToolReply, capabilities: &Capabilities) -> Result<Vec<NewMess
     let parts = render::render(&reply.body, capabilities)?;
     let is_caption = matches!(&parts[..], [only] if render::fits_caption(only, capabilities));
     let blank = NewMessage { silent: reply.silent, ..NewMessage::default() };
-    let mut messages: Vec<_> = parts.into_iter().map(|part| NewMessage { part: Some(part), ..blank.clone() }).collect();
+    let mut messages: Vec<_> =
+        parts.into_iter().map(|part| NewMessage { part: Some(part), ..blank.clone() }).collect();
     if reply.file.is_some() && !is_caption {
         messages.insert(0, blank);
     }
@@ -81,21 +94,26 @@ async fn in_order(
             }
             (CallOutcome::Refused { why: Refusal::BadMarkup, detail }, ChatAction::Send(mut message)) => {
                 let part = message.part.take();
-                let plainer = part.iter().flat_map(|part| render::plainer(part, capabilities)).collect::<Vec<_>>();
+                let plainer =
+                    part.iter().flat_map(|part| render::plainer(part, capabilities)).collect::<Vec<_>>();
                 if plainer.first() == part.as_ref() {
                     detail
                 } else {
                     for (nth, part) in plainer.into_iter().enumerate() {
-                        let again = NewMessage { part: Some(part), file: message.file.take(), ..message.clone() };
+                        let again =
+                            NewMessage { part: Some(part), file: message.file.take(), ..message.clone() };
                         actions.insert(nth, ChatAction::Send(again));
                     }
                     continue;
                 }
             }
             (CallOutcome::Refused { detail, .. }, _) => detail,
-            (CallOutcome::Unknown { detail, .. }, _) => format!("{detail}. It may have arrived: look before you repeat it"),
+            (CallOutcome::Unknown { detail, .. }, _) => {
+                format!("{detail}. It may have arrived: look before you repeat it")
+            }
         };
-        let so_far = if messages.is_empty() { String::new() } else { format!(" after {} parts", messages.len()) };
+        let so_far =
+            if messages.is_empty() { String::new() } else { format!(" after {} parts", messages.len()) };
         return Err(format!("{} failed{so_far}: {why}", address.bot).into());
     }
     Ok(Receipt::Delivered { messages, data: result })
@@ -109,11 +127,13 @@ async fn patiently(channel: &dyn Channel, address: &Address, action: &ChatAction
         action: action.clone(),
         purpose: Purpose::Notice,
         send_key: matches!(action, ChatAction::Send(_)).then(|| format!("{:016x}", entropy())),
-        after_unknown: false,
+        after_unknown: None,
     };
     for _ in 1..MAX_ATTEMPTS {
         match channel.call(&call).await {
-            CallOutcome::Refused { why: Refusal::RateLimited(wait), .. } if Duration::from_millis(wait) <= LONGEST_WAIT => {
+            CallOutcome::Refused { why: Refusal::RateLimited(wait), .. }
+                if Duration::from_millis(wait) <= LONGEST_WAIT =>
+            {
                 tokio::time::sleep(Duration::from_millis(wait)).await;
             }
             outcome => return outcome,

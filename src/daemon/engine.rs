@@ -167,7 +167,8 @@ impl Loop {
             return Some(RETRY_WRITE_EVERY.saturating_sub(since.elapsed()));
         }
         let now = self.journal.now();
-        let timer = self.next_timer().map(|(due, _)| Duration::from_millis(due.since(now)).min(LONGEST_SLEEP));
+        let timer =
+            self.next_timer().map(|(due, _)| Duration::from_millis(due.since(now)).min(LONGEST_SLEEP));
         timer.into_iter().chain(self.mirror.due_in()).min()
     }
 
@@ -214,7 +215,12 @@ impl Loop {
         for _ in 0..MAX_BATCH {
             let Some((_, timer)) = self.next_timer().filter(|(due, _)| *due <= now) else { return };
             self.last_timer = self.journal.state().next_timer().map(|next| (next, now));
-            self.record(Submission { actor: Actor::Timer, cause: None, event: Event::Timer(timer), stored: None });
+            self.record(Submission {
+                actor: Actor::Timer,
+                cause: None,
+                event: Event::Timer(timer),
+                stored: None,
+            });
         }
     }
 
@@ -253,7 +259,12 @@ impl Loop {
 
     fn stop(mut self) {
         self.runs_timers = false;
-        self.backlog.push_back(Submission { actor: Actor::Daemon, cause: None, event: Event::Stopped, stored: None });
+        self.backlog.push_back(Submission {
+            actor: Actor::Daemon,
+            cause: None,
+            event: Event::Stopped,
+            stored: None,
+        });
         self.turn();
         if self.fault.is_none() {
             self.journal.snapshot();

@@ -77,19 +77,29 @@ fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
         return Ok(T::default());
     }
     let text = files::open_regular(path).and_then(|file| files::read_text(file, MAX_FILE));
-    let parsed = text.and_then(|text| if text.trim().is_empty() { Ok(T::default()) } else { Ok(serde_json::from_str(&text)?) });
+    let parsed = text.and_then(|text| {
+        if text.trim().is_empty() { Ok(T::default()) } else { Ok(serde_json::from_str(&text)?) }
+    });
     parsed.map_err(|why| {
-        Error(format!("cannot import {}: {why}. Repair it, or move it away to start without it", path.display()))
+        Error(format!(
+            "cannot import {}: {why}. Repair it, or move it away to start without it",
+            path.display()
+        ))
     })
 }
 
 impl StoredRequest {
     fn import(self, channel: &str) -> PairingRequest {
-        let names: Vec<_> = ["firstName", "lastName"].iter().filter_map(|part| self.meta[part].as_str()).collect();
+        let names: Vec<_> =
+            ["firstName", "lastName"].iter().filter_map(|part| self.meta[part].as_str()).collect();
         let name = Some(names.join(" ")).filter(|name| !name.is_empty());
         PairingRequest {
             bot: BotId::new(channel, self.bot_id.as_deref().unwrap_or("default")),
-            sender: Sender { name, handle: self.meta["username"].as_str().map(Into::into), ..Sender::with_id(&self.id) },
+            sender: Sender {
+                name,
+                handle: self.meta["username"].as_str().map(Into::into),
+                ..Sender::with_id(&self.id)
+            },
             code: self.code,
             created_at: self.created_at.into(),
             last_seen_at: self.last_seen_at.unwrap_or(self.created_at).into(),

@@ -56,7 +56,9 @@ impl Journal {
         if *self.state.settings() != config.settings || (was_rejected.is_some() && rejected.is_none()) {
             self.record(Actor::Operator, None, Event::Configured(config.settings.clone()));
         }
-        if let Some(why) = rejected.filter(|why| views::overview(&self.state).config_error.as_ref() != Some(why)) {
+        if let Some(why) =
+            rejected.filter(|why| views::overview(&self.state).config_error.as_ref() != Some(why))
+        {
             self.record(Actor::Operator, None, Event::ConfigRejected(why));
         }
         if is_new && let Some(imported) = import::read(home, config)? {
@@ -86,7 +88,8 @@ impl Journal {
             return Ok(());
         }
         // A log that failed is dropped on the way out: only opening it again tells what it holds.
-        let log = self.log.take().map_or_else(|| Log::open_waiting(&self.path, Duration::from_secs(1)), Ok)?;
+        let log =
+            self.log.take().map_or_else(|| Log::open_waiting(&self.path, Duration::from_secs(1)), Ok)?;
         let written = self.unsynced.partition_point(|record| record.seq <= log.last_seq());
         log.append(&self.unsynced[written..], sync)?;
         self.log = Some(log);
@@ -114,5 +117,9 @@ pub fn is_fleeting(record: &Record) -> bool {
         Event::ChatOutcome { call, .. } => fleeting(call),
         _ => false,
     };
-    event && record.decisions.iter().all(|decision| matches!(&decision.effect, Effect::Chat(call) if fleeting(&call.id)))
+    event
+        && record
+            .decisions
+            .iter()
+            .all(|decision| matches!(&decision.effect, Effect::Chat(call) if fleeting(&call.id)))
 }

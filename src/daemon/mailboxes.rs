@@ -42,7 +42,10 @@ struct Mailbox {
 type Change = Option<PathBuf>;
 
 impl Mailboxes {
-    pub fn new(home: &Home, config_saved: Arc<Notify>) -> notify::Result<(Self, mpsc::UnboundedReceiver<Change>)> {
+    pub fn new(
+        home: &Home,
+        config_saved: Arc<Notify>,
+    ) -> notify::Result<(Self, mpsc::UnboundedReceiver<Change>)> {
         let (changed, changes) = mpsc::unbounded_channel();
         let config_files = config_files(home);
         let on_event = move |event: notify::Result<notify::Event>| {
@@ -52,7 +55,8 @@ impl Mailboxes {
             };
             for path in &event.paths {
                 if Entry::is_call(path) && !event.kind.is_remove() {
-                    let _ = changed.send(path.ancestors().nth(2).and_then(Path::file_name).map(PathBuf::from));
+                    let _ =
+                        changed.send(path.ancestors().nth(2).and_then(Path::file_name).map(PathBuf::from));
                 } else if config_files.iter().any(|file| file.file_name() == path.file_name()) {
                     config_saved.notify_one();
                 }
@@ -108,14 +112,16 @@ impl Worker {
     /// Returns once every live agent's calls are on record. The other mailboxes follow in the background.
     pub async fn drain_mailboxes(self: &Rc<Self>) -> Result {
         let live = self.engine.ask(|now| {
-            [Having::LiveRunner, Having::Work].map(|having| views::conversations(now.state, having, usize::MAX))
+            [Having::LiveRunner, Having::Work]
+                .map(|having| views::conversations(now.state, having, usize::MAX))
         });
         let live = live.await?;
         join_all(live.iter().flatten().map(|live| self.clone().drain(self.mailbox(&live.key).0))).await;
 
         let (worker, parent) = (self.clone(), SessionDirs::parent(&self.home.state));
         let with_calls = task::spawn_blocking(move || {
-            let all = fs::read_dir(parent).into_iter().flatten().flatten().map(|dir| SessionDirs::at(dir.path()));
+            let all =
+                fs::read_dir(parent).into_iter().flatten().flatten().map(|dir| SessionDirs::at(dir.path()));
             let with_calls = all.filter(|dirs| !Entry::waiting_in(&dirs.mailbox()).is_empty());
             with_calls.filter_map(|dirs| dirs.session().ok()).collect::<Vec<_>>()
         });
@@ -171,7 +177,9 @@ impl Worker {
 
     async fn store_entry(self: &Rc<Self>, entry: &Entry, mut request: Request) -> Result<Stored> {
         // A caller that was told "queued" cannot try again, so its request goes on as it is addressed.
-        self.locate_in(&mut request.operation).await.or_else(|error| if entry.is_awaited() { Err(error) } else { Ok(()) })?;
+        self.locate_in(&mut request.operation)
+            .await
+            .or_else(|error| if entry.is_awaited() { Err(error) } else { Ok(()) })?;
         let attachment = outgoing::local_source(&request.operation).map(|_| entry.open_attachment());
         self.store(request, attachment).await
     }

@@ -24,7 +24,8 @@ const KEY_FORMATS: &str = r"
     | xox[abeprs]-[\w-]{16,} | xapp-[\w-]{16,} | \d{8,10}:AA[\w-]{33,}
     | AIza[\w-]{35,} | (?:AKIA|ASIA)[A-Z0-9]{16}
 ";
-const PRIVATE_KEY: &str = r"-----BEGIN[A-Z\ ]*PRIVATE\ KEY-----(?:[\s\\]*[[:alnum:]+/=]{16,})+[[:alnum:]+/=\s]{0,20}";
+const PRIVATE_KEY: &str =
+    r"-----BEGIN[A-Z\ ]*PRIVATE\ KEY-----(?:[\s\\]*[[:alnum:]+/=]{16,})+[[:alnum:]+/=\s]{0,20}";
 
 /// In an encoded event, where a string's length stands right before it.
 static MAY_HOLD_KEY: LazyLock<Regex> = LazyLock::new(|| ascii(&format!("(?x){KEY_FORMATS}|PRIVATE\\ KEY-")));
@@ -79,7 +80,9 @@ impl Mask {
         self.value(event);
         match (actor, event) {
             (_, Event::Runner { event, .. }) => mask_strings(event, &MAY_HOLD_KEY, &KEY),
-            (Actor::Agent(_), Event::Request(request)) => mask_strings(&mut request.operation, &MAY_HOLD_KEY, &KEY),
+            (Actor::Agent(_), Event::Request(request)) => {
+                mask_strings(&mut request.operation, &MAY_HOLD_KEY, &KEY)
+            }
             (Actor::Agent(_), Event::ErrandDone { result, .. }) => mask_strings(result, &MAY_HOLD_KEY, &KEY),
             _ => {}
         }

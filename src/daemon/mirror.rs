@@ -44,7 +44,10 @@ impl Mirror {
             let mut pictures = Pictures::default();
             while let Ok(changes) = received.recv() {
                 let config = config.borrow().clone();
-                changes.into_iter().chain(received.try_iter().flatten()).for_each(|change| pictures.update(change, &config));
+                changes
+                    .into_iter()
+                    .chain(received.try_iter().flatten())
+                    .for_each(|change| pictures.update(change, &config));
                 if let Err(error) = pictures.write(&config.session_store, &activity) {
                     tracing::warn!("cannot write {}: {error}", config.session_store.display());
                 }
@@ -81,7 +84,9 @@ impl Mirror {
     fn refresh(&mut self, state: &State) {
         self.due = None;
         let changes = match mem::replace(&mut self.changed, Some(BTreeSet::new())) {
-            Some(keys) => keys.into_iter().map(|key| (key.clone(), views::conversation(state, &key))).collect(),
+            Some(keys) => {
+                keys.into_iter().map(|key| (key.clone(), views::conversation(state, &key))).collect()
+            }
             None => {
                 let all = views::conversations(state, Having::Anything, usize::MAX);
                 all.into_iter().map(|conversation| (conversation.key.clone(), Some(conversation))).collect()

@@ -85,7 +85,8 @@ impl<'a> Tenure<'a> {
             tracing::warn!("ended a worker that had no monitor");
         }
         let pid = std::process::id();
-        files::replace(&home.pid, |file| writeln!(file, "{pid}")).map_err(Error::cannot("write", &home.pid))?;
+        files::replace(&home.pid, |file| writeln!(file, "{pid}"))
+            .map_err(Error::cannot("write", &home.pid))?;
         let last_alert_at = MonitorState::read(home).last_alert_at;
         let state = MonitorState { monitor_pid: Some(pid), phase, last_alert_at, ..MonitorState::default() };
         state.write(home);
@@ -129,7 +130,12 @@ pub fn run(home: &Home) -> Result {
     })
 }
 
-async fn supervise(program: &Path, tenure: &mut Tenure<'_>, mask: &Mask, worker: &mut Option<Child>) -> Result {
+async fn supervise(
+    program: &Path,
+    tenure: &mut Tenure<'_>,
+    mask: &Mask,
+    worker: &mut Option<Child>,
+) -> Result {
     let home = tenure.home;
     let mut started = start(program, home, worker).await;
     if started.is_err() {
@@ -140,7 +146,9 @@ async fn supervise(program: &Path, tenure: &mut Tenure<'_>, mask: &Mask, worker:
         let began = Instant::now();
         tenure.enter(Phase::Active, worker.as_ref().and_then(Child::id), None);
         let exit = match worker {
-            Some(worker) => worker.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string()),
+            Some(worker) => {
+                worker.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+            }
             None => String::new(),
         };
         let exit = started.err().map_or(exit, |error| error.0);
@@ -174,7 +182,8 @@ async fn back_off(tenure: &mut Tenure<'_>, mask: &Mask, exit: String) {
     let (home, nth, now) = (tenure.home, tenure.state.restarts, wall_time());
     let config = Config::load_or_last_good(home).ok().map(|(config, _)| config);
     config.iter().for_each(|config| mask.learn(&config.secrets));
-    let delay = config.as_ref().and_then(|config| delay_before(nth, &config.monitor)).unwrap_or(FALLBACK_DELAY);
+    let delay =
+        config.as_ref().and_then(|config| delay_before(nth, &config.monitor)).unwrap_or(FALLBACK_DELAY);
     let news = format!("clisbot ended unexpectedly ({exit}). Restart {nth} follows in {} s", delay / SECOND);
     tracing::error!("{news}");
     let to_alert = config.filter(|config| alerts(nth, &config.monitor, tenure.state.last_alert_at, now));
@@ -208,10 +217,13 @@ fn alerts(nth: u32, policy: &MonitorPolicy, last_alert_at: Option<Timestamp>, no
 /// Each owner hears from the first bot of their platform that reaches them.
 async fn alert_owners(home: &Home, config: &Config, text: &str) {
     let owners = config.settings.app.roles.roles.iter().filter(|role| role.name == Roles::OWNER);
-    for (channel, user) in owners.flat_map(|role| &role.users).filter_map(|owner| owner.as_str().split_once(':')) {
+    for (channel, user) in
+        owners.flat_map(|role| &role.users).filter_map(|owner| owner.as_str().split_once(':'))
+    {
         for bot in config.bots.keys().filter(|bot| bot.channel.as_str() == channel) {
             let (to, body) = (Address::dm(bot.clone(), user), Body::markdown(text));
-            let alert = ToolReply { to, kind: ReplyKind::Unflagged, body, file: None, reply_to: None, silent: false };
+            let alert =
+                ToolReply { to, kind: ReplyKind::Unflagged, body, file: None, reply_to: None, silent: false };
             match direct::carry_out(home, config, Operation::Send(alert)).await {
                 Ok(_) => break,
                 Err(error) => tracing::warn!("owner {channel}:{user} was not alerted: {error}"),

@@ -55,11 +55,14 @@ impl Role {
     /// Asks the holder to end, and after `patience` kills it. Says whether there was one.
     pub fn end(self, home: &Home, patience: Duration) -> Result<bool> {
         let Some(holder) = self.holder(home) else { return Ok(false) };
-        let pid = holder.ok_or("clisbot runs outside this sandbox or container, so it cannot be stopped from here")?;
+        let pid = holder
+            .ok_or("clisbot runs outside this sandbox or container, so it cannot be stopped from here")?;
         for (signal, patience) in [(Signal::TERM, patience), (Signal::KILL, Duration::from_secs(5))] {
             match kill_process(pid, signal) {
                 Ok(()) | Err(Errno::SRCH) => {}
-                Err(error) => return Err(format!("cannot stop process {}: {error}", pid.as_raw_nonzero()).into()),
+                Err(error) => {
+                    return Err(format!("cannot stop process {}: {error}", pid.as_raw_nonzero()).into());
+                }
             }
             let began = Instant::now();
             while began.elapsed() < patience {

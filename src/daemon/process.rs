@@ -80,7 +80,11 @@ pub struct StopSignals([Signal; 3]);
 
 impl StopSignals {
     pub fn listen() -> Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?]))
+        Ok(Self([
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        ]))
     }
 
     pub async fn received(&mut self) {

@@ -23,7 +23,8 @@ impl Worker {
             loop {
                 worker.config_saved.notified().await;
                 let Some(debounce) = worker.config().reload_debounce else { continue };
-                while timeout(Duration::from_millis(debounce), worker.config_saved.notified()).await.is_ok() {}
+                while timeout(Duration::from_millis(debounce), worker.config_saved.notified()).await.is_ok() {
+                }
                 // A failure is in the log and in `status` already.
                 let _ = worker.reload().await;
             }
@@ -61,7 +62,8 @@ impl Worker {
         let before = self.config.send_replace(config.clone());
         self.bots.replace(Rc::new(self.bots().reconfigured(&config)));
         let changed = was_rejected.is_some() || before.settings != config.settings;
-        let stored = changed.then(|| self.inbox.store(actor, None, Event::Configured(config.settings.clone())));
+        let stored =
+            changed.then(|| self.inbox.store(actor, None, Event::Configured(config.settings.clone())));
         self.listen_to_bots();
         if let Some(stored) = stored {
             stored.await?;
@@ -77,7 +79,9 @@ impl Worker {
     pub fn listen_to_bots(&self) {
         let bots = self.bots();
         let mut listeners = self.listeners.borrow_mut();
-        listeners.retain(|id, listening| bots.get(id).is_ok_and(|channel| Arc::ptr_eq(&channel, &listening.channel)));
+        listeners.retain(|id, listening| {
+            bots.get(id).is_ok_and(|channel| Arc::ptr_eq(&channel, &listening.channel))
+        });
         for (id, channel) in bots.remote() {
             listeners.entry(id.clone()).or_insert_with(|| {
                 let (bot, heard) = (id.clone(), LastHeard::default());

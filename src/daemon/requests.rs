@@ -57,7 +57,8 @@ impl Worker {
             .await?;
         if let Reply::Status(status) = &mut reply {
             let listeners = self.listeners.borrow();
-            status.heard = listeners.iter().filter_map(|(bot, on)| Some((bot.clone(), on.heard.get()?))).collect();
+            status.heard =
+                listeners.iter().filter_map(|(bot, on)| Some((bot.clone(), on.heard.get()?))).collect();
             status.version = Some(VERSION.into());
             status.log_fault = fault;
         }
@@ -79,9 +80,15 @@ impl Worker {
     }
 
     /// `attachment` is the request's file, opened with the caller's rights; the path that it names is never read.
-    pub async fn store(self: &Rc<Self>, mut request: Request, attachment: Option<io::Result<File>>) -> Result<Stored> {
+    pub async fn store(
+        self: &Rc<Self>,
+        mut request: Request,
+        attachment: Option<io::Result<File>>,
+    ) -> Result<Stored> {
         match (&mut request.operation, attachment) {
-            (Operation::Act { action: ChatAction::Send(_), .. }, _) => return Err("use `message send`".into()),
+            (Operation::Act { action: ChatAction::Send(_), .. }, _) => {
+                return Err("use `message send`".into());
+            }
             (Operation::Send(reply), Some(file)) => {
                 let file = file.map_err(|why| format!("the file cannot be read: {why}"))?;
                 let (home, id, mask) = (self.home.clone(), request.id.clone(), self.mask.clone());

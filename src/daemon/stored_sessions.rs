@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     events::{
-        Address, AgentId, Announcement, BotId, ChatKind, Days, FollowUpMode, ImportedPrompt, ImportedSession, Loop,
-        Millis, Nook, Schedule, Sender, SessionKey, Timestamp,
+        Address, AgentId, Announcement, BotId, ChatKind, Days, FollowUpMode, ImportedPrompt, ImportedSession,
+        Loop, Millis, Nook, Schedule, Sender, SessionKey, Timestamp,
     },
     projections::views::{Activity, Conversation, PromptView},
     runners::RunnerSpec,
@@ -110,7 +110,10 @@ impl Entry {
             workspace_path: Some(spec.workspace.display().to_string()),
             runner_command: Some(spec.command.clone()),
             last_admitted_prompt_at: conversation.last_prompt_at,
-            follow_up: Some(FollowUp { override_mode: conversation.follow_up, last_bot_reply_at: conversation.last_reply_at }),
+            follow_up: Some(FollowUp {
+                override_mode: conversation.follow_up,
+                last_bot_reply_at: conversation.last_reply_at,
+            }),
             runtime: Some(Runtime {
                 state: Some(conversation.activity),
                 started_at: run.map(|run| run.started_at),
@@ -126,11 +129,19 @@ impl Entry {
     /// A loop or a queued prompt that cannot be carried over is named in `left_out`.
     pub fn import(self, key: &str, zone: &str, left_out: &mut Vec<String>) -> ImportedSession {
         let peer = key.rsplit_once(":dm:").map(|(_, peer)| peer);
-        let mut note = |item: &Item, what| left_out.push(format!("{what} {} of {key}", item.id.as_deref().unwrap_or("?")));
+        let mut note = |item: &Item, what| {
+            left_out.push(format!("{what} {} of {key}", item.id.as_deref().unwrap_or("?")))
+        };
         // Whether a running item reached the agent cannot be known, and a prompt is never submitted twice.
         let pending = self.queues.iter().flatten().filter(|item| item.status.as_deref() != Some("running"));
-        let queue = pending.filter_map(|item| item.prompt(peer).ok_or_else(|| note(item, "queued prompt")).ok()).collect();
-        let loops = self.loops.iter().flatten().filter_map(|item| item.to_loop(peer, zone).ok_or_else(|| note(item, "loop")).ok());
+        let queue = pending
+            .filter_map(|item| item.prompt(peer).ok_or_else(|| note(item, "queued prompt")).ok())
+            .collect();
+        let loops = self
+            .loops
+            .iter()
+            .flatten()
+            .filter_map(|item| item.to_loop(peer, zone).ok_or_else(|| note(item, "loop")).ok());
         let follow_up = self.follow_up.unwrap_or_default();
         ImportedSession {
             key: key.into(),
@@ -166,7 +177,13 @@ impl Item {
     }
 
     fn queued(prompt: &PromptView, status: &str) -> Self {
-        let item = Self::written(prompt.id.to_string(), prompt.created_at, &prompt.text, &prompt.sender, &prompt.address);
+        let item = Self::written(
+            prompt.id.to_string(),
+            prompt.created_at,
+            &prompt.text,
+            &prompt.sender,
+            &prompt.address,
+        );
         Self { status: Some(status.into()), ..item }
     }
 
@@ -218,7 +235,11 @@ impl Item {
         let is_calendar = self.kind.as_deref() == Some("calendar");
         Some(Loop {
             id: self.id.clone()?,
-            schedule: if is_calendar { self.calendar(zone)? } else { Schedule::Every(self.interval_ms.filter(|ms| *ms > 0)?) },
+            schedule: if is_calendar {
+                self.calendar(zone)?
+            } else {
+                Schedule::Every(self.interval_ms.filter(|ms| *ms > 0)?)
+            },
             prompt: text,
             creator: sender,
             address,
@@ -239,7 +260,8 @@ impl Item {
             "day-of-week" => Days::Weekly(self.day_of_week.filter(|day| *day < 7)?),
             _ => return None,
         };
-        let (hour, minute) = (self.hour.filter(|hour| *hour < 24)?, self.minute.filter(|minute| *minute < 60)?);
+        let (hour, minute) =
+            (self.hour.filter(|hour| *hour < 24)?, self.minute.filter(|minute| *minute < 60)?);
         Some(Schedule::Clock { days, hour, minute, zone: self.timezone.as_deref().unwrap_or(zone).into() })
     }
 }
@@ -247,7 +269,8 @@ impl Item {
 impl Surface {
     fn of(address: &Address) -> Self {
         let chat = Some(address.chat.to_string());
-        let (channel_id, chat_id) = if address.bot.channel.as_str() == "slack" { (chat, None) } else { (None, chat) };
+        let (channel_id, chat_id) =
+            if address.bot.channel.as_str() == "slack" { (chat, None) } else { (None, chat) };
         let (kind, topic_id, thread_ts) = match address.nook.clone() {
             Some(Nook::Topic(id)) => ("topic".into(), Some(id), None),
             Some(Nook::Thread(id)) => (address.kind.to_string(), None, Some(id)),
@@ -266,8 +289,10 @@ impl Surface {
         let mut chat = self.channel_id.clone().or(self.chat_id.clone())?;
         // The file has Slack's id of the DM, where an address has the person's.
         if kind == ChatKind::Dm && self.channel_id.as_ref().is_some_and(|id| id.starts_with('D')) {
-            let is_user_id = |id: &String| id.starts_with(['U', 'W']) && id.contains(|c: char| c.is_ascii_digit());
-            chat = peer.map(str::to_uppercase).filter(is_user_id).or(sender.map(String::from)).unwrap_or(chat);
+            let is_user_id =
+                |id: &String| id.starts_with(['U', 'W']) && id.contains(|c: char| c.is_ascii_digit());
+            chat =
+                peer.map(str::to_uppercase).filter(is_user_id).or(sender.map(String::from)).unwrap_or(chat);
         }
         Some(Address {
             bot: BotId::new(self.platform.as_deref()?, self.bot_id.as_deref().unwrap_or("default")),
@@ -283,6 +308,8 @@ impl Recent {
         let messages = self.messages.unwrap_or_default();
         let processed = messages.iter().rposition(|message| message.marker == self.last_processed_marker);
         let unprocessed = messages.into_iter().skip(processed.map_or(0, |last| last + 1));
-        unprocessed.filter_map(|message| Some((message.sender_name.or(message.sender_id)?, message.text?))).collect()
+        unprocessed
+            .filter_map(|message| Some((message.sender_name.or(message.sender_id)?, message.text?)))
+            .collect()
     }
 }

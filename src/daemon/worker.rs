@@ -15,17 +15,8 @@ use tokio::{
 };
 
 use super::{
-    Error, Mask, Result, VERSION, block_on,
-    bots::Bots,
-    control,
-    engine::Engine,
-    entropy, import,
-    journal::Journal,
-    mailboxes::Mailboxes,
-    mirror::Mirror,
-    outgoing,
-    presence::Role,
-    process::StopSignals,
+    Error, Mask, Result, VERSION, block_on, bots::Bots, control, engine::Engine, entropy, import,
+    journal::Journal, mailboxes::Mailboxes, mirror::Mirror, outgoing, presence::Role, process::StopSignals,
     wrapper,
 };
 use crate::{
@@ -126,7 +117,11 @@ impl Worker {
             journal.record(Actor::Daemon, None, Event::Stopped);
         }
         journal.catch_up(home, &config, rejected.as_ref())?;
-        journal.record(Actor::Daemon, None, Event::Started { version: VERSION.into(), rules: RULES, entropy: entropy() });
+        journal.record(
+            Actor::Daemon,
+            None,
+            Event::Started { version: VERSION.into(), rules: RULES, entropy: entropy() },
+        );
         if views::overview(journal.state()).outbox == 0 {
             outgoing::discard_all(home);
         }
@@ -136,7 +131,8 @@ impl Worker {
         let config = watch::Sender::new(Arc::new(config));
         let engine = Engine::start(journal, Mirror::start(home, config.subscribe())?, effects)?;
         let config_saved = Arc::new(Notify::new());
-        let (mailboxes, changes) = Mailboxes::new(home, config_saved.clone()).map_err(Error::cannot("watch", &home.state))?;
+        let (mailboxes, changes) =
+            Mailboxes::new(home, config_saved.clone()).map_err(Error::cannot("watch", &home.state))?;
         let worker = Rc::new(Self {
             home: home.clone(),
             inbox: engine.inbox(),

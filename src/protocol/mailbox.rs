@@ -29,7 +29,8 @@ pub struct Entry {
 impl Entry {
     pub fn post(mailbox: &Path, call: &Call, attachment: Option<&Path>) -> io::Result<Self> {
         let now = chrono::Utc::now().timestamp_micros();
-        let entry = Self { call: mailbox.join(format!("{now:020}-{}.{CALL}", uuid::Uuid::new_v4().simple())) };
+        let entry =
+            Self { call: mailbox.join(format!("{now:020}-{}.{CALL}", uuid::Uuid::new_v4().simple())) };
         entry.write(call, attachment).inspect_err(|_| entry.withdraw())?;
         Ok(entry)
     }
@@ -55,7 +56,9 @@ impl Entry {
             if began.elapsed() >= patience {
                 break Ok(None);
             }
-            thread::sleep((began.elapsed() / 16).clamp(Duration::from_micros(300), Duration::from_millis(50)));
+            thread::sleep(
+                (began.elapsed() / 16).clamp(Duration::from_micros(300), Duration::from_millis(50)),
+            );
         };
         let _ = fs::remove_file(self.reply());
         reply
@@ -87,7 +90,8 @@ impl Entry {
     /// Oldest first.
     pub fn waiting_in(mailbox: &Path) -> Vec<Self> {
         let paths = fs::read_dir(mailbox).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut entries: Vec<_> = paths.filter(|path| Self::is_call(path)).map(|call| Self { call }).collect();
+        let mut entries: Vec<_> =
+            paths.filter(|path| Self::is_call(path)).map(|call| Self { call }).collect();
         entries.sort();
         entries
     }
@@ -106,7 +110,8 @@ impl Entry {
 
     /// Does nothing if the caller has stopped waiting.
     pub fn answer(&self, reply: &Reply) {
-        let _ = open_regular(&self.reply(), OFlags::WRONLY).and_then(|mut file| file.write_all(&frame::encode(reply)));
+        let _ = open_regular(&self.reply(), OFlags::WRONLY)
+            .and_then(|mut file| file.write_all(&frame::encode(reply)));
     }
 
     pub fn remove(&self) {

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Status;
 use crate::{
     events::{
-        Address, AgentId, ChannelName, Operation, PairingRequest, Purpose, Receipt, RequestId, RunId, SessionKey,
+        Address, AgentId, ChannelName, Operation, PairingRequest, Purpose, Receipt, RequestId, RunId,
+        SessionKey,
     },
     projections::views::{Conversation, Having, Overview},
 };

@@ -15,8 +15,8 @@ use tokio::sync::mpsc;
 use super::{Channel, IdentifyError, Identity, Listener};
 use crate::{
     events::{
-        Address, AgentId, Attachment, BotId, CallOutcome, Capabilities, ChatAction, ChatCall, ChatId, Inbound,
-        Markup, MessageId, NewMessage, Part, Refusal, Rendering, Sender, TextLimit,
+        Address, AgentId, Attachment, BotId, CallOutcome, Capabilities, ChatAction, ChatCall, ChatId,
+        Inbound, Markup, MessageId, NewMessage, Part, Refusal, Rendering, Sender, TextLimit,
     },
     protocol::LocalMessage,
 };

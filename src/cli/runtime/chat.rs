@@ -40,7 +40,8 @@ pub struct Chat {
 impl Chat {
     pub fn run(self, home: &Home) -> CliResult {
         if Client::new(home).is_agent() {
-            return Err(CliError::new("`clisbot chat` is the operator's, and has every right").hint("reply with `clisbot message send`"));
+            return Err(CliError::new("`clisbot chat` is the operator's, and has every right")
+                .hint("reply with `clisbot message send`"));
         }
         let (config, _) = Config::load_or_last_good(home)?;
         let agent = self.choose(&config)?;
@@ -50,7 +51,15 @@ impl Chat {
         ensure_daemon(home)?;
         let (happened, happenings) = mpsc::channel();
         let socket = connect(home, &agent, &happened)?;
-        let mut terminal = Terminal { home, agent, socket, happened, is_piped: piped.is_some(), awaited: None, failed: false };
+        let mut terminal = Terminal {
+            home,
+            agent,
+            socket,
+            happened,
+            is_piped: piped.is_some(),
+            awaited: None,
+            failed: false,
+        };
         match piped {
             Some(prompt) => terminal.send(prompt),
             None => {
@@ -66,9 +75,13 @@ impl Chat {
     fn choose(self, config: &Config) -> CliResult<AgentId> {
         if let Some(agent) = self.agent {
             let known = config.settings.agents.keys().chain([&config.settings.default_agent]);
-            return known.into_iter().find(|id| id.as_str().eq_ignore_ascii_case(&agent)).cloned().ok_or_else(|| {
-                CliError::new(format!("the config has no agent `{agent}`")).hint("clisbot agents list")
-            });
+            return known
+                .into_iter()
+                .find(|id| id.as_str().eq_ignore_ascii_case(&agent))
+                .cloned()
+                .ok_or_else(|| {
+                    CliError::new(format!("the config has no agent `{agent}`")).hint("clisbot agents list")
+                });
         }
         let installed = || CLIS.into_iter().find(|cli| find_program(cli).is_some());
         let cli = self.cli.as_deref().or_else(installed).unwrap_or_else(|| {
@@ -82,7 +95,9 @@ impl Chat {
 fn piped_prompt() -> CliResult<String> {
     let text = files::read_text(io::stdin(), MAX_TEXT as u64);
     match text.map_err(|why| CliError::new(format!("cannot read the prompt: {why}")))?.trim() {
-        "" => Err(CliError::new("standard input holds no prompt").hint("echo 'your question' | clisbot chat")),
+        "" => {
+            Err(CliError::new("standard input holds no prompt").hint("echo 'your question' | clisbot chat"))
+        }
         text => Ok(text.into()),
     }
 }
@@ -115,7 +130,8 @@ fn connect(home: &Home, agent: &AgentId, happened: &mpsc::Sender<Happening>) -> 
             Ok(socket) => break socket,
             Err(_) if began.elapsed() < patience => thread::sleep(Duration::from_millis(20)),
             Err(_) => {
-                let hint = "see `clisbot status`. An answer that comes later is shown by the next `clisbot chat`";
+                let hint =
+                    "see `clisbot status`. An answer that comes later is shown by the next `clisbot chat`";
                 return Err(CliError::new("clisbot is not running").hint(hint));
             }
         }
@@ -157,22 +173,34 @@ impl Terminal<'_> {
             if lines.is_empty() {
                 self.show_prompt();
             }
-            let next = if lines.is_empty() { happenings.recv().ok() } else { happenings.recv_timeout(PASTE_GAP).ok() };
+            let next = if lines.is_empty() {
+                happenings.recv().ok()
+            } else {
+                happenings.recv_timeout(PASTE_GAP).ok()
+            };
             match next {
                 Some(Happening::Line(line)) => lines.push(line),
                 None => self.send(std::mem::take(&mut lines).join("\n")),
                 Some(Happening::EndOfInput) => {
                     self.send(lines.join("\n"));
-                    eprintln!("{}", if self.awaited.is_some() { "\nThe answer is kept for your next chat." } else { "" });
+                    eprintln!(
+                        "{}",
+                        if self.awaited.is_some() { "\nThe answer is kept for your next chat." } else { "" }
+                    );
                     return Ok(());
                 }
                 Some(Happening::Disconnected) => {
                     (self.socket, has_reconnected) = (connect(self.home, &self.agent, &self.happened)?, true);
-                    self.awaited.clone().into_iter().for_each(|(key, text)| self.tell(&Typed::Message { key, text }));
+                    self.awaited
+                        .clone()
+                        .into_iter()
+                        .for_each(|(key, text)| self.tell(&Typed::Message { key, text }));
                 }
                 Some(Happening::Seen(Seen::Missed(message))) => self.show(&message, !has_reconnected)?,
                 Some(Happening::Seen(Seen::Message(message))) => self.show(&message, false)?,
-                Some(Happening::Seen(Seen::Quiet(key))) => drop(self.awaited.take_if(|(awaited, _)| *awaited == key)),
+                Some(Happening::Seen(Seen::Quiet(key))) => {
+                    drop(self.awaited.take_if(|(awaited, _)| *awaited == key))
+                }
                 Some(Happening::Seen(Seen::Failed(why))) if self.is_piped => return Err(CliError::new(why)),
                 Some(Happening::Seen(Seen::Failed(why))) => {
                     self.awaited = None;
@@ -180,7 +208,8 @@ impl Terminal<'_> {
                 }
             }
             if self.is_piped && self.awaited.is_none() {
-                let failure = CliError::new("the run ended without an answer").hint("clisbot replay --latest");
+                let failure =
+                    CliError::new("the run ended without an answer").hint("clisbot replay --latest");
                 return if self.failed { Err(failure) } else { Ok(()) };
             }
         }

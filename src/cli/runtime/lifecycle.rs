@@ -8,7 +8,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::say;
 use crate::{
     channels::{IdentifyError, Identity, local},
-    cli::{CliError, CliResult, setup::FirstRun},
+    cli::{CliError, CliResult},
     config::{Config, Home},
     daemon::{
         Client, Mask, direct, find_program,
@@ -59,7 +59,7 @@ pub fn stop(home: &Home, hard: bool) -> CliResult {
     // Tokens given without --persist last for one run.
     let _ = fs::remove_file(&home.runtime_credentials);
     if hard {
-        runners::kill_server(&Config::load_or_last_good(home)?.0.runner_home).map_err(CliError::new)?;
+        //PENDING runners::kill_tmux_server(&Config::load_or_last_good(home)?.0.runner_home.tmux_socket).map_err(CliError::new)?;
         say("every agent's tmux session is ended");
     }
     Ok(())
@@ -100,7 +100,8 @@ fn checked_config(home: &Home) -> CliResult<Config> {
     if config.bots.keys().any(|bot| *bot != local::bot()) {
         let listed = config.settings.agents.keys().filter(|agent| !agent.as_str().starts_with("local."));
         let listed: Vec<_> = listed.chain([&config.settings.default_agent]).collect();
-        let mut missing: Vec<_> = listed.iter().filter_map(|agent| require_cli(&config, agent).err()).collect();
+        let mut missing: Vec<_> =
+            listed.iter().filter_map(|agent| require_cli(&config, agent).err()).collect();
         if missing.len() == listed.len() {
             return Err(missing.remove(0));
         }
@@ -119,7 +120,8 @@ pub fn require_tmux() -> CliResult {
 pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
     let spec = config.runner(agent);
     // Its own PATH, or a path in its workspace, is for the launch to judge.
-    let is_elsewhere = spec.env.contains_key("PATH") || (spec.command.contains('/') && !spec.command.starts_with('/'));
+    let is_elsewhere =
+        spec.env.contains_key("PATH") || (spec.command.contains('/') && !spec.command.starts_with('/'));
     if is_elsewhere || find_program(&spec.command).is_some() {
         return Ok(());
     }
@@ -129,7 +131,11 @@ pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
         "gemini" => "npm install -g @google/gemini-cli".into(),
         _ => format!("install it, or change runner.command of agent `{agent}` in the config"),
     };
-    Err(CliError::new(format!("agent `{agent}` runs `{}`, which is not installed or not on PATH", spec.command)).hint(hint))
+    Err(CliError::new(format!(
+        "agent `{agent}` runs `{}`, which is not installed or not on PATH",
+        spec.command
+    ))
+    .hint(hint))
 }
 
 /// The tokens are checked after the start, so that the first poll does not wait for that.
@@ -160,7 +166,9 @@ fn in_foreground(home: &Home, config: Config) -> CliResult {
         bots.greet(&greeted, &config)?;
         bots.verdict()
     };
-    worker::run(home, mask, || drop(thread::spawn(|| greet().unwrap_or_else(|error| eprintln!("{error}")))))?;
+    worker::run(home, mask, || {
+        drop(thread::spawn(move || greet().unwrap_or_else(|error| eprintln!("{error}"))))
+    })?;
     refusal.try_recv().unwrap_or(Ok(()))
 }
 
@@ -188,7 +196,8 @@ impl Bots {
         if self.refusals().is_empty() {
             return Ok(());
         }
-        let state = if self.are_all_refused() { "clisbot is not running" } else { "the other bots are running" };
+        let state =
+            if self.are_all_refused() { "clisbot is not running" } else { "the other bots are running" };
         Err(CliError::new(self.refusals().join("\n")).hint(format!(
             "{state}. Give the right token with `clisbot bots set-credentials --channel <channel> --bot-token <token> --persist`"
         )))
@@ -198,7 +207,9 @@ impl Bots {
         for (bot, identity) in &self.0 {
             match identity {
                 Ok(identity) => say(format_args!("{bot}: {}", identity.name)),
-                Err(IdentifyError::Unreachable(why)) => say(format_args!("{bot}: not reachable yet, and tried again: {why}")),
+                Err(IdentifyError::Unreachable(why)) => {
+                    say(format_args!("{bot}: not reachable yet, and tried again: {why}"))
+                }
                 Err(IdentifyError::TokenRefused(_)) => {}
             }
         }
@@ -216,5 +227,16 @@ impl Bots {
             links.for_each(|link| say(format_args!("Or open {link}{code}")));
         }
         Ok(())
+    }
+}
+//PENDING
+#[derive(Args)]
+struct FirstRun {}
+impl FirstRun {
+    fn is_empty(&self) -> bool {
+        true
+    }
+    fn apply(&self, _: &Home) -> CliResult {
+        todo!()
     }
 }

@@ -15,7 +15,8 @@ pub fn restore(text: &str) -> String {
     let mut is_literal = vec![false; text.len()];
     literal.into_iter().for_each(|range| is_literal[range].fill(true));
     let escapes: Vec<_> = text.match_indices(r"\n").map(|(at, _)| at).filter(|at| !is_literal[*at]).collect();
-    if !escapes.iter().map(|at| &text[at + 2..]).any(|rest| rest.starts_with(r"\n") || begins_list_item(rest)) {
+    if !escapes.iter().map(|at| &text[at + 2..]).any(|rest| rest.starts_with(r"\n") || begins_list_item(rest))
+    {
         return text.into();
     }
     let starts = [0].into_iter().chain(escapes.iter().map(|at| at + 2));
@@ -26,7 +27,8 @@ pub fn restore(text: &str) -> String {
 fn begins_list_item(line: &str) -> bool {
     let line = line.trim_start_matches(' ');
     let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let markers: &[char] = if after_digits.len() < line.len() { &['.', ')'] } else { &['-', '*', '+', '•'] };
+    let markers: &[char] =
+        if after_digits.len() < line.len() { &['.', ')'] } else { &['-', '*', '+', '•'] };
     after_digits.strip_prefix(markers).is_some_and(|rest| rest.starts_with(' '))
 }
 
@@ -43,7 +45,8 @@ fn windows_paths(text: &str) -> Vec<Range<usize>> {
             let is_break = |name: &str| !name.starts_with(|c: char| c.is_ascii_lowercase());
             rest.starts_with(char::is_whitespace) || rest.strip_prefix(r"\n").is_some_and(is_break)
         };
-        let end = text[colon..].char_indices().map(|(offset, _)| colon + offset).find(|at| ends_path(&text[*at..]));
+        let end =
+            text[colon..].char_indices().map(|(offset, _)| colon + offset).find(|at| ends_path(&text[*at..]));
         paths.push(colon..end.unwrap_or(text.len()));
     }
     paths

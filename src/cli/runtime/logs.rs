@@ -32,10 +32,13 @@ impl Logs {
     pub fn run(self, home: &Home) -> CliResult {
         let path = &home.runtime_log;
         let file = File::open(path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => CliError::new(format!("there is no log at {} yet", path.display())).hint("clisbot start"),
+            ErrorKind::NotFound => {
+                CliError::new(format!("there is no log at {} yet", path.display())).hint("clisbot start")
+            }
             _ => CliError::new(format!("cannot read {}: {error}", path.display())),
         })?;
-        let printed = print_end(path, &file, self.lines).and_then(|()| if self.follow { follow(path, file) } else { Ok(()) });
+        let printed = print_end(path, &file, self.lines)
+            .and_then(|()| if self.follow { follow(path, file) } else { Ok(()) });
         match printed {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),

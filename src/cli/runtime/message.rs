@@ -15,8 +15,8 @@ use crate::{
     config::{Config, Home},
     daemon::{Client, block_on, direct, files, outgoing},
     events::{
-        Address, Body, BotId, Capabilities, ChatAction, InputFormat, Operation, OutboundFile, Part, Receipt, Rendering,
-        ReplyKind, ToolReply,
+        Address, Body, BotId, Capabilities, ChatAction, InputFormat, Operation, OutboundFile, Part, Receipt,
+        Rendering, ReplyKind, ToolReply,
     },
     protocol::{DEFAULT_BOT, MAX_FILE, MAX_TEXT},
     render,
@@ -201,9 +201,13 @@ impl Action {
             Self::React(With { place, own: React { which, emoji, remove } }) => {
                 ("react", place, ChatAction::React { message: which.message_id.into(), emoji, remove })
             }
-            Self::Reactions(With { place, own }) => ("reactions", place, ChatAction::Reactions(own.message_id.into())),
+            Self::Reactions(With { place, own }) => {
+                ("reactions", place, ChatAction::Reactions(own.message_id.into()))
+            }
             Self::Pin(With { place, own }) => ("pin", place, ChatAction::Pin(own.message_id.into())),
-            Self::Unpin(With { place, own }) => ("unpin", place, ChatAction::Unpin(own.message_id.map(Into::into))),
+            Self::Unpin(With { place, own }) => {
+                ("unpin", place, ChatAction::Unpin(own.message_id.map(Into::into)))
+            }
             Self::Pins(With { place, .. }) => ("pins", place, ChatAction::Pins),
             Self::Poll(With { place, own }) => {
                 ("poll", place, ChatAction::Poll { question: own.poll_question, options: own.poll_option })
@@ -225,17 +229,24 @@ impl Place {
         }
         let platform = channels::platform(&self.channel).ok_or_else(|| {
             let names: Vec<_> = PLATFORMS.iter().map(|platform| platform.name).collect();
-            CliError::new(format!("there is no channel `{}`", self.channel)).hint(format!("use {} or local", names.join(", ")))
+            CliError::new(format!("there is no channel `{}`", self.channel))
+                .hint(format!("use {} or local", names.join(", ")))
         })?;
         let bot = BotId::new(platform.name, self.bot.as_deref().unwrap_or(DEFAULT_BOT));
         let (target, reply_to) = (self.target.clone(), self.reply_to.clone());
-        let target = channels::Target { target, thread: self.thread_id.clone(), topic: self.topic_id.clone(), reply_to };
+        let target = channels::Target {
+            target,
+            thread: self.thread_id.clone(),
+            topic: self.topic_id.clone(),
+            reply_to,
+        };
         Ok(((platform.address)(bot, &target).map_err(CliError::new)?, &platform.capabilities))
     }
 
     /// `preview` is what `--dry-run` prints.
     fn perform(&self, home: &Home, action: &str, operation: Operation, preview: Value) -> CliResult {
-        let (status, details) = if self.dry_run { ("dry-run", preview) } else { outcome(deliver(home, operation)?) };
+        let (status, details) =
+            if self.dry_run { ("dry-run", preview) } else { outcome(deliver(home, operation)?) };
         let mut output = json!({ "ok": true, "action": action, "channel": self.channel, "status": status });
         for (key, value) in details.as_object().into_iter().flatten() {
             output[key] = value.clone();
@@ -256,7 +267,10 @@ fn deliver(home: &Home, operation: Operation) -> CliResult<Option<Receipt>> {
 
 fn outcome(receipt: Option<Receipt>) -> (&'static str, Value) {
     match receipt {
-        None => ("queued", json!({ "note": "It is stored, and goes out as soon as it can. Do not send it again." })),
+        None => (
+            "queued",
+            json!({ "note": "It is stored, and goes out as soon as it can. Do not send it again." }),
+        ),
         Some(Receipt::Delivered { messages, data }) => {
             let result = data.and_then(|data| serde_json::from_str::<Value>(&data).ok());
             ("delivered", json!({ "messageIds": messages, "result": result }))
@@ -292,7 +306,9 @@ impl Edit {
     fn action(self, home: &Home, capabilities: &Capabilities) -> CliResult<ChatAction> {
         let mut parts = render::render(&self.text.body(home)?, capabilities).map_err(CliError::new)?;
         if parts.len() > 1 {
-            return Err(CliError::new("the text does not fit one message").hint("shorten it, or use `message send`"));
+            return Err(
+                CliError::new("the text does not fit one message").hint("shorten it, or use `message send`")
+            );
         }
         let part = parts.pop().ok_or_else(nothing_to_say)?;
         Ok(ChatAction::Edit { message: self.which.message_id.into(), part, buttons: Vec::new() })
@@ -326,13 +342,17 @@ impl Text {
 
 fn attachment(home: &Home, source: String, force_document: bool) -> CliResult<OutboundFile> {
     if outgoing::is_url(&source) {
-        let url = reqwest::Url::parse(&source).map_err(|why| CliError::new(format!("`{source}` is not a URL: {why}")))?;
-        let name = url.path_segments().and_then(Iterator::last).filter(|name| !name.is_empty()).unwrap_or("file");
+        let url = reqwest::Url::parse(&source)
+            .map_err(|why| CliError::new(format!("`{source}` is not a URL: {why}")))?;
+        let name =
+            url.path_segments().and_then(Iterator::last).filter(|name| !name.is_empty()).unwrap_or("file");
         return Ok(OutboundFile { name: name.into(), source: url.into(), force_document });
     }
     let given = Path::new(&source);
     let path = sendable(home, given)?;
-    if files::open_regular(&path).and_then(|file| file.metadata()).map_err(unreadable(given))?.len() > MAX_FILE {
+    if files::open_regular(&path).and_then(|file| file.metadata()).map_err(unreadable(given))?.len()
+        > MAX_FILE
+    {
         return Err(CliError::new(format!("{source} is over the limit of {} MiB", MAX_FILE >> 20)));
     }
     let name = given.file_name().unwrap_or_default().to_string_lossy().into();
@@ -344,9 +364,13 @@ fn sendable(home: &Home, given: &Path) -> CliResult<PathBuf> {
     let expanded = given.strip_prefix("~").map_or(given.into(), |rest| home.user.join(rest));
     let path = expanded.canonicalize().map_err(unreadable(given))?;
     let (credentials, backups) = (home.credentials(), home.config.with_file_name("backups"));
-    let own = [&home.config, &backups, &credentials, &home.runtime_credentials, &home.state, &home.runtime_log];
+    let own =
+        [&home.config, &backups, &credentials, &home.runtime_credentials, &home.state, &home.runtime_log];
     if own.iter().filter_map(|own| own.canonicalize().ok()).any(|own| path.starts_with(own)) {
-        let why = format!("{} is part of clisbot's own config, credentials or state, which are never sent", given.display());
+        let why = format!(
+            "{} is part of clisbot's own config, credentials or state, which are never sent",
+            given.display()
+        );
         return Err(CliError::new(why));
     }
     Ok(path)

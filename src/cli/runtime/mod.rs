@@ -51,10 +51,13 @@ pub enum Command {
     /// Print the version
     Version,
     /// Send, edit or read chat messages
-    #[command(subcommand, after_help = "Examples:
+    #[command(
+        subcommand,
+        after_help = "Examples:
   clisbot message send --channel telegram --target -1001234567890 --topic-id 42 --final -m 'Done'
   clisbot message send --channel slack --target channel:C0123 --file report.pdf
-  clisbot message react --channel slack --target channel:C0123 --message-id 1712345678.1 --emoji eyes")]
+  clisbot message react --channel slack --target channel:C0123 --message-id 1712345678.1 --emoji eyes"
+    )]
     Message(message::Action),
     #[command(name = process::MONITOR_COMMAND, hide = true)]
     Monitor,

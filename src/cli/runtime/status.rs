@@ -13,7 +13,9 @@ use crate::{
         presence::Role,
         wall_time,
     },
-    events::{AgentId, AgentPermissions, BusyMode, Health, Layer, ResponseMode, SECOND, SessionKey, Timestamp},
+    events::{
+        AgentId, AgentPermissions, BusyMode, Health, Layer, ResponseMode, SECOND, SessionKey, Timestamp,
+    },
     projections::views::{Activity, Conversation, Stray},
     protocol::Status,
 };
@@ -130,24 +132,34 @@ impl Report {
     }
 
     fn add(&mut self, status: Status) {
-        let Status { version, overview, settings, log_fault, heard, runners, more_runners, warnings } = status;
-        self.problems.extend(log_fault.map(|why| format!("paused, because the event log cannot be written: {why}")));
-        self.problems.extend(overview.config_error.map(|why| format!("running on the last good config: {why}")));
+        let Status { version, overview, settings, log_fault, heard, runners, more_runners, warnings } =
+            status;
+        self.problems
+            .extend(log_fault.map(|why| format!("paused, because the event log cannot be written: {why}")));
+        self.problems
+            .extend(overview.config_error.map(|why| format!("running on the last good config: {why}")));
         self.warnings = warnings;
         let older = version.filter(|version| version != VERSION);
-        self.warnings.extend(older.map(|version| format!("the daemon is version {version}. Run `clisbot restart`")));
+        self.warnings
+            .extend(older.map(|version| format!("the daemon is version {version}. Run `clisbot restart`")));
         for (bot, own) in settings.bots.iter().filter(|(bot, _)| **bot != local::bot()) {
-            let (health, detail) = match overview.health.iter().find(|(id, _)| id == bot).map(|(_, health)| health) {
-                _ if !self.running => ("stopped", None),
-                None => ("starting", None),
-                Some(Health::Active) => ("active", None),
-                Some(Health::Failed(why)) => ("failed", Some(why.clone())),
-            };
+            let (health, detail) =
+                match overview.health.iter().find(|(id, _)| id == bot).map(|(_, health)| health) {
+                    _ if !self.running => ("stopped", None),
+                    None => ("starting", None),
+                    Some(Health::Active) => ("active", None),
+                    Some(Health::Failed(why)) => ("failed", Some(why.clone())),
+                };
             let (of_bot, of_provider) = (Modes::of(&own.bot.layer), Modes::of(&own.provider.layer));
             let modes = Modes {
-                response_mode: of_bot.response_mode.or(of_provider.response_mode).or(Some(ResponseMode::MessageTool)),
-                additional_message_mode: (of_bot.additional_message_mode.or(of_provider.additional_message_mode))
-                    .or(Some(BusyMode::Steer)),
+                response_mode: of_bot
+                    .response_mode
+                    .or(of_provider.response_mode)
+                    .or(Some(ResponseMode::MessageTool)),
+                additional_message_mode: (of_bot
+                    .additional_message_mode
+                    .or(of_provider.additional_message_mode))
+                .or(Some(BusyMode::Steer)),
             };
             let last_heard_at = heard.iter().find(|(id, _)| id == bot).map(|(_, at)| *at);
             self.channels.push(Channel { bot: bot.to_string(), health, detail, last_heard_at, modes });
@@ -155,14 +167,22 @@ impl Report {
         if !overview.has_owner && !self.channels.is_empty() {
             self.warnings.push("nobody owns this bot yet; `clisbot restart` prints a new owner code".into());
         }
-        let is_shown = |id: &AgentId| !id.as_str().starts_with("local.") || runners.iter().any(|(_, of)| of.agent == *id);
+        let is_shown = |id: &AgentId| {
+            !id.as_str().starts_with("local.") || runners.iter().any(|(_, of)| of.agent == *id)
+        };
         for (id, agent) in settings.agents.iter().filter(|(id, _)| is_shown(id)) {
             let (cli, modes) = (agent.cli.clone(), Modes::of(&agent.layer));
             self.agents.push(Agent { id: id.clone(), cli, permissions: agent.permissions, modes });
         }
         for (name, of) in runners {
             let (session_key, session_id, signals_lost) = (of.key, of.cli_session, of.signals_lost);
-            self.runner_sessions.push(RunnerSession { name, session_key, session_id, state: of.activity, signals_lost });
+            self.runner_sessions.push(RunnerSession {
+                name,
+                session_key,
+                session_id,
+                state: of.activity,
+                signals_lost,
+            });
         }
         self.more_runner_sessions = more_runners;
         (self.conversations, self.queued_prompts) = (overview.conversations, overview.queued_prompts);
@@ -171,7 +191,10 @@ impl Report {
     }
 
     fn lines(&self, now: Timestamp) -> Vec<String> {
-        let mut lines = vec![format!("version: {}", self.version), format!("running: {}", if self.running { "yes" } else { "no" })];
+        let mut lines = vec![
+            format!("version: {}", self.version),
+            format!("running: {}", if self.running { "yes" } else { "no" }),
+        ];
         lines.extend(self.monitor.lines(now));
         lines.extend(self.worker.pid.map(|pid| format!("worker: pid {pid}")));
         lines.extend([format!("config: {}", self.config), format!("log: {}", self.log)]);
@@ -179,14 +202,19 @@ impl Report {
             "conversations: {}, queued prompts: {}, messages on their way: {}",
             self.conversations, self.queued_prompts, self.outbox
         ));
-        let more = (self.more_runner_sessions > 0).then(|| format!("({}) sessions more", self.more_runner_sessions));
-        let stray = |stray: &Stray| format!("{} {}: {} ({})", stray.at, stray.address, stray.summary, stray.cause);
+        let more =
+            (self.more_runner_sessions > 0).then(|| format!("({}) sessions more", self.more_runner_sessions));
+        let stray =
+            |stray: &Stray| format!("{} {}: {} ({})", stray.at, stray.address, stray.summary, stray.cause);
         let sections: [(&str, Vec<String>); 8] = [
             ("Problems", self.problems.clone()),
             ("Warnings", self.warnings.clone()),
             ("Channels", self.channels.iter().map(|channel| channel.line(now)).collect()),
             ("Agents", self.agents.iter().map(Agent::line).collect()),
-            ("Active runs", self.active_runs.iter().map(|conversation| run_line(conversation, now)).collect()),
+            (
+                "Active runs",
+                self.active_runs.iter().map(|conversation| run_line(conversation, now)).collect(),
+            ),
             ("Runner sessions", self.runner_sessions.iter().map(RunnerSession::line).chain(more).collect()),
             ("Undelivered messages", self.undelivered.iter().map(stray).collect()),
             ("Drafts that could not be removed", self.abandoned_drafts.iter().map(stray).collect()),
@@ -209,7 +237,8 @@ impl Monitor {
             Phase::Foreground => "none, in the foreground".into(),
             Phase::Stopped => "stopped".into(),
         };
-        let exit = self.last_exit.as_ref().map(|exit| format!("restarts: {}, last exit: {exit}", self.restarts));
+        let exit =
+            self.last_exit.as_ref().map(|exit| format!("restarts: {}, last exit: {exit}", self.restarts));
         let next = self.next_restart_at.map(|at| format!("next restart: {at} (in {})", span(at.since(now))));
         [format!("monitor: {phase}")].into_iter().chain(exit).chain(next).collect()
     }
@@ -245,7 +274,11 @@ impl Modes {
 impl RunnerSession {
     fn line(&self) -> String {
         let id = self.session_id.as_deref().unwrap_or("not stored");
-        let lost = if self.signals_lost { " (the CLI's signals stopped, so turns end by the pane rules)" } else { "" };
+        let lost = if self.signals_lost {
+            " (the CLI's signals stopped, so turns end by the pane rules)"
+        } else {
+            ""
+        };
         format!("{} {} sessionId: {id}{lost}", self.name, word(self.state))
     }
 }
