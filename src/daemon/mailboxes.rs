@@ -69,7 +69,9 @@ impl Mailboxes {
 
     /// Editors save by renaming, so it is the directory that is watched.
     pub fn watch_config(&self, home: &Home) {
-        config_files(home).iter().filter_map(|file| file.parent()).for_each(|dir| drop(self.watch(dir)));
+        for dir in config_files(home).iter().filter_map(|file| file.parent()) {
+            self.watch(dir);
+        }
     }
 
     fn watch(&self, dir: &Path) -> bool {

@@ -150,7 +150,7 @@ impl<S: Simulator> Adapter<S> {
                     .then(|| uuid::Uuid::new_v4().simple().to_string()[..25].into()),
                 action,
                 purpose: Purpose::Notice,
-                after_unknown: false,
+                after_unknown: None,
             }),
         )
     }
