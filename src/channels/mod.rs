@@ -5,6 +5,7 @@ pub mod discord;
 pub mod http;
 pub mod link;
 pub mod local;
+mod realtime;
 pub mod slack;
 pub mod telegram;
 pub mod zalo;

@@ -1,7 +1,34 @@
-//! Slack.
+//! Slack: Socket Mode in, the Web API out.
 
-use super::Platform;
-use crate::events::{Capabilities, Markup, Rendering, TextLimit};
+mod actions;
+mod api;
+mod content;
+mod directory;
+mod files;
+mod inbound;
+mod manifest;
+mod socket_mode;
+mod targets;
+mod tokens;
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use futures_util::future::BoxFuture;
+pub use manifest::manifest;
+
+use self::{api::Api, directory::Directory};
+use super::{
+    BotSpec, Channel, IdentifyError, Identity, Listener, Platform, StatusLine,
+    realtime::{Hosts, attempt},
+};
+use crate::events::{
+    Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, DraftPace, MINUTE, Markup, Rendering,
+    TextLimit, TypingStyle,
+};
+
+/// What one section block holds, so that any text can have buttons under it.
+const MAX_TEXT: TextLimit = TextLimit::Bytes(3000);
+const DOMAINS: &[&str] = &["slack.com", "slack-edge.com", "slack-files.com"];
 
 pub const PLATFORM: Platform = Platform {
     name: "slack",
@@ -11,27 +38,68 @@ pub const PLATFORM: Platform = Platform {
     app_token_variable: Some("SLACK_APP_TOKEN"),
     capabilities: Capabilities {
         markup: Markup::Mrkdwn,
-        max_text: TextLimit::Bytes(3900),
-        max_caption: None,
-        drafts: None,
-        typing: None,
-        buttons: false,
-        reactions: false,
-        resolves_unknown_sends: false,
+        max_text: MAX_TEXT,
+        max_caption: Some(MAX_TEXT),
+        // 40 edits a minute, of the 50 that the whole workspace has.
+        drafts: Some(DraftPace { in_dm: 1500, in_group: 1500, per_bot: 1500 }),
+        typing: Some(TypingStyle { refresh_every: MINUTE, needs_clear: true }),
+        buttons: true,
+        reactions: true,
+        resolves_unknown_sends: true,
         max_download: 20 << 20,
         paste_cut_at: None,
-        commands_address_bot: true,
+        commands_address_bot: false,
         prefixed_targets: true,
-        reply_rendering: Rendering::Native,
+        reply_rendering: Rendering::Blocks,
         operator_only: false,
         pairing: true,
     },
-    user_id: |id| Some(id.rsplit(':').next()?.into()),
-    address: |_, _| todo!(),
-    connect: |_| todo!(),
+    user_id: targets::user_id,
+    address: targets::address,
+    connect: |spec| Arc::new(Slack::new(spec)),
 };
 
-/// An app manifest that is ready to paste.
-pub fn manifest(_app_name: &str) -> serde_json::Value {
-    todo!()
+struct Slack {
+    bot: BotId,
+    api: Api,
+    hosts: Hosts,
+    directory: Directory,
+    status_line: Option<StatusLine>,
+    /// Slack has withdrawn the status line with words of our choosing; agent sessions replace it.
+    status_line_withdrawn: AtomicBool,
+}
+
+impl Slack {
+    fn new(spec: BotSpec) -> Self {
+        Self {
+            api: Api::new(&spec),
+            hosts: Hosts::new(DOMAINS, spec.api_url.as_deref()),
+            bot: spec.id,
+            directory: Directory::default(),
+            status_line: spec.status_line,
+            status_line_withdrawn: AtomicBool::new(false),
+        }
+    }
+}
+
+impl Channel for Slack {
+    fn listen(&self, listener: Listener) -> BoxFuture<'_, ()> {
+        Box::pin(socket_mode::listen(self, listener))
+    }
+
+    fn call<'a>(&'a self, call: &'a ChatCall) -> BoxFuture<'a, CallOutcome> {
+        Box::pin(attempt(call, self.perform(call)))
+    }
+
+    fn locate(&self, address: Address) -> BoxFuture<'_, Result<Address, String>> {
+        Box::pin(async { Ok(self.normalised(address).await?) })
+    }
+
+    fn download<'a>(&'a self, attachment: &'a Attachment) -> BoxFuture<'a, Result<Vec<u8>, String>> {
+        Box::pin(self.fetch(attachment))
+    }
+
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, IdentifyError>> {
+        Box::pin(async { Ok(Identity { name: self.me().await?.name.clone(), deep_link: None }) })
+    }
 }
