@@ -28,9 +28,6 @@ pub const SEARCH_DEPTH: usize = 100;
 /// How far our clock may run ahead of the platform's when we look for a message of ours.
 pub const CLOCK_SLACK: u64 = 10_000;
 
-/// A reply waits two seconds for a typing call. One that went out later would relight the indicator.
-const TYPING_TIMEOUT: Duration = Duration::from_millis(1500);
-
 /// Carries out `steps`, which perform `call`. Typing is cut short, look-ups and all, and its own rate
 /// limit is no reason to hold up the chat's replies.
 pub async fn attempt(
@@ -41,7 +38,7 @@ pub async fn attempt(
     if call.action != ChatAction::Typing {
         return outcome.await;
     }
-    match timeout(TYPING_TIMEOUT, outcome).await {
+    match timeout(http::TYPING_TIMEOUT, outcome).await {
         Ok(CallOutcome::Refused { why: Refusal::RateLimited(_), detail }) => {
             http::refused(Refusal::Temporary, detail)
         }

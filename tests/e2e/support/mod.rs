@@ -5,6 +5,7 @@ mod adapter;
 mod board;
 mod bot_api;
 pub mod discord;
+mod realtime;
 mod server;
 pub mod simulator;
 pub mod slack;

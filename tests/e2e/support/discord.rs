@@ -1,1 +1,0 @@
-//! A strict Discord simulator.

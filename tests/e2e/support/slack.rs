@@ -1,1 +1,0 @@
-//! A strict Slack simulator.
