@@ -100,7 +100,7 @@ fn markdown(mark: &Mark, Marked { text, written, mid_word }: Marked, markup: Mar
             each_line(&text.replace("``", &format!("`{ZERO_WIDTH_SPACE}`{ZERO_WIDTH_SPACE}")), "`` ", " ``")
         }
         Mark::Code => each_line(text, "`", "`"),
-        Mark::Link(url) if **url == *text => text.into(),
+        Mark::Link(url) if **url == *text && bare_urls(text).next() == Some(0..text.len()) => text.into(),
         Mark::Link(url) => format!("[{}]({})", one_line(&written), link_target(url, markup)),
         Mark::Heading(level @ 1..=3) => each_line(&written, &"### "[3 - usize::from(*level)..], ""),
         Mark::Heading(_) | Mark::Bold => each_line(&written, "**", "**"),
