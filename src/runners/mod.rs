@@ -1,34 +1,90 @@
 //! Runs agents in a private tmux server, and reports what they do as events.
+//!
+//! Each conversation with a live agent has one task (`session`). It drives the pane as a `plain`
+//! program's, or by the signals of a CLI that has a profile.
 
+mod agent;
+mod echo;
+mod menu;
+mod pattern;
+mod plain;
+mod program;
+mod session;
+mod shell;
 mod spec;
+mod startup;
+mod tmux;
+mod view;
 
-use std::{collections::BTreeSet, path::Path, process::ExitCode};
-
-pub use spec::*;
-
-use crate::{
-    events::{Millis, RunnerCommand, Seq, SessionKey},
-    protocol::Inbox,
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    process::ExitCode,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
 };
 
-/// Every conversation's runner. Makes no process until one is needed.
-pub struct Runners;
+pub use program::{cli_version, find_program};
+use sha1::{Digest, Sha1};
+pub use spec::*;
+pub use tmux::operator::{
+    TmuxSession, attach_command, capture_pane, kill_tmux_server, list_tmux_sessions, tmux_version,
+};
+use tokio::{sync::mpsc, task::AbortHandle};
 
-#[expect(unused_variables)]
+use self::{
+    agent::Place,
+    session::Call,
+    tmux::{Tmux, lock},
+};
+use crate::{
+    events::{AgentId, AgentPermissions, Millis, RunnerCommand, Seq, SessionKey},
+    protocol::{Inbox, SessionDirs},
+};
+
+/// Every conversation's runner. Makes no process until one is needed. Agents outlive it.
+pub struct Runners {
+    shared: Arc<Shared>,
+    /// One `/bash` command at a time in each conversation.
+    shells: Mutex<HashMap<SessionKey, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+struct Shared {
+    home: RunnerHome,
+    inbox: Inbox,
+    tmux: Tmux,
+    sessions: Mutex<HashMap<SessionKey, (mpsc::UnboundedSender<Call>, AbortHandle)>>,
+}
+
 impl Runners {
     /// Needs a tokio runtime.
     pub fn new(home: RunnerHome, inbox: Inbox) -> Self {
-        todo!()
+        let tmux = Tmux::new(home.tmux_socket.clone(), home.hidden_variables.clone());
+        let shared = Arc::new(Shared { home, inbox, tmux, sessions: Mutex::default() });
+        Self { shared, shells: Mutex::default() }
+    }
+
+    /// After a reload: more variables that hold tokens, to be kept from agents started from now on.
+    pub fn hide_variables(&self, names: Vec<String>) {
+        self.shared.tmux.hide(names);
     }
 
     /// Returns at once; outcomes go to the inbox. `cause` is the record that holds the command.
     pub fn execute(&self, session: &SessionKey, spec: &RunnerSpec, cause: Seq, command: RunnerCommand) {
-        todo!()
+        let mut sessions = lock(&self.shared.sessions);
+        let (calls, _) = sessions.entry(session.clone()).or_insert_with(|| {
+            let (calls, received) = mpsc::unbounded_channel();
+            (calls, tokio::spawn(session::serve(self.place(session), received)).abort_handle())
+        });
+        let _ = calls.send(Call { spec: Arc::new(spec.clone()), cause, command });
     }
 
     /// `Errand::Screen`.
     pub async fn screen(&self, session: &SessionKey, spec: &RunnerSpec) -> Result<String, String> {
-        todo!()
+        let shown = self.shared.tmux.capture(&tmux_name(session, spec), spec.capture_lines).await;
+        shown
+            .map_err(|error| error.to_string())?
+            .ok_or_else(|| "no agent is running in this conversation".into())
     }
 
     /// `Errand::Shell`: the exit code, which is 124 after `timeout`, and the output.
@@ -39,14 +95,42 @@ impl Runners {
         command: &str,
         timeout: Millis,
     ) -> Result<(i32, String), String> {
-        todo!()
+        let turnstile = {
+            let mut shells = lock(&self.shells);
+            shells.retain(|_, shell| shell.strong_count() > 0);
+            let turnstile = shells.get(session).and_then(Weak::upgrade).unwrap_or_default();
+            shells.insert(session.clone(), Arc::downgrade(&turnstile));
+            turnstile
+        };
+        let _turn = turnstile.lock().await;
+        shell::run(&self.place(session), spec, command, Duration::from_millis(timeout)).await
+    }
+
+    fn place(&self, session: &SessionKey) -> Place {
+        let dirs = SessionDirs::new(&self.shared.home.state_dir, session);
+        Place { shared: self.shared.clone(), session: session.clone(), dirs, cause: None }
+    }
+}
+
+impl Drop for Runners {
+    fn drop(&mut self) {
+        let sessions = std::mem::take(&mut *lock(&self.shared.sessions));
+        for (_, task) in sessions.into_values() {
+            task.abort();
+        }
     }
 }
 
 /// The name of a conversation's tmux session.
-#[expect(unused_variables)]
 pub fn tmux_name(session: &SessionKey, spec: &RunnerSpec) -> String {
-    todo!()
+    let name = spec
+        .session_name
+        .replace("{agentId}", spec.agent.as_str())
+        .replace("{workspace}", &spec.workspace.to_string_lossy())
+        .replace("{sessionKey}", session.as_str());
+    let hash = hex::encode(&Sha1::digest(session.as_str())[..4]);
+    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.chain([hash.as_str()]).collect::<Vec<_>>().join("-")
 }
 
 /// `clisbot hook`, which the CLIs run with a JSON payload on standard input.
@@ -55,8 +139,13 @@ pub fn run_hook() -> ExitCode {
 }
 
 /// The agent that `clisbot chat` falls back to.
-pub fn shell_spec(agent: crate::events::AgentId, workspace: &Path) -> RunnerSpec {
-    RunnerSpec::plain(agent, "bash", workspace.to_owned())
+pub fn shell_spec(agent: AgentId, workspace: &Path) -> RunnerSpec {
+    RunnerSpec {
+        args: Some(shell::BASH_FLAGS.map(String::from).into()),
+        env: shell::BASH_VARIABLES.map(|(name, value)| (name.into(), value.into())).into(),
+        ready_pattern: Some("^clisbot[$>]$".into()),
+        ..RunnerSpec::plain(agent, "bash", workspace.to_owned())
+    }
 }
 
 /// For `AgentSettings::harmless_commands`.
@@ -70,11 +159,11 @@ pub fn resume_command(_spec: &RunnerSpec) -> Option<String> {
 }
 
 /// For `AgentSettings::permissions`: what the agent may do in fact, given its `args`.
-pub fn effective_permissions(spec: &RunnerSpec) -> crate::events::AgentPermissions {
+pub fn effective_permissions(spec: &RunnerSpec) -> AgentPermissions {
     spec.permissions
 }
 
 /// Why a configured pattern cannot be used, if it cannot.
-pub fn check_pattern(_pattern: &str) -> Result<(), String> {
-    Ok(())
+pub fn check_pattern(pattern: &str) -> Result<(), String> {
+    pattern::Pattern::new(pattern).map(drop)
 }

@@ -2,13 +2,57 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::events::{AgentId, AgentPermissions, Millis};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cli {
     Codex,
     Claude,
     Gemini,
+}
+
+impl Cli {
+    pub const ALL: [Self; 3] = [Self::Codex, Self::Claude, Self::Gemini];
+
+    pub fn command(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// Its name on npm.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::Codex => "@openai/codex",
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Gemini => "@google/gemini-cli",
+        }
+    }
+
+    /// What starts each of its messages on screen.
+    pub(super) fn bullets(self) -> &'static [char] {
+        match self {
+            Self::Codex => &['•'],
+            Self::Claude => &['●', '⏺'],
+            Self::Gemini => &['✦'],
+        }
+    }
+
+    pub(super) fn login_advice(self) -> String {
+        let step = match self {
+            Self::Codex => "`codex login`",
+            Self::Claude => "`claude`, then `/login`,",
+            Self::Gemini => "`gemini`, then `/auth`,",
+        };
+        format!(
+            "{} is not logged in. Run {step} on the machine that runs clisbot, then try again.",
+            self.command()
+        )
+    }
 }
 
 /// One agent's launch settings, with precedence applied. `None` leaves the choice to the profile.
@@ -63,6 +107,11 @@ impl RunnerSpec {
             capture_lines: 160,
             session_name: "{sessionKey}".into(),
         }
+    }
+
+    /// The program, as messages name it.
+    pub(super) fn name(&self) -> &str {
+        self.command.rsplit('/').next().unwrap_or(&self.command)
     }
 }
 

@@ -1,0 +1,488 @@
+//! Drives a program that has no signals of its own, by what its pane shows.
+
+mod reading;
+mod typing;
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use self::reading::Start;
+use super::{
+    RunnerSpec,
+    agent::{Agent, typeable},
+    echo::{Anchor, Echo},
+    menu::Menu,
+    pattern::Pattern,
+    session::{Driver, LOOK_BACK},
+    tmux::{HISTORY_ROWS, Screen, TmuxError},
+    view::{LiveView, Window},
+};
+use crate::events::{
+    Deferral, PromptId, PromptMark, RunId, RunnerCommand, RunnerEvent, Signals, TurnOutcome, TurnStarter,
+};
+
+/// With no prompt to go by, a program that is this quiet has started, or has stopped.
+const QUIET: Duration = Duration::from_millis(300);
+const SIGNAL_AGAIN: Duration = Duration::from_secs(1);
+/// History is cleared between turns past this, so that a turn has the rest to itself.
+const HISTORY_KEPT: usize = 2000;
+
+struct Turn {
+    run: RunId,
+    prompted: bool,
+    view: LiveView,
+    /// The prompt was seen to be gone.
+    left: bool,
+    /// The prompt was seen while the program worked, so its being there says nothing.
+    prompt_stays: bool,
+    reported: Option<(Option<PromptMark>, Screen)>,
+    interrupted_at: Option<Instant>,
+}
+
+impl Turn {
+    fn new(run: RunId, prompted: bool, view: LiveView) -> Self {
+        Self { run, prompted, view, left: false, prompt_stays: false, reported: None, interrupted_at: None }
+    }
+}
+
+pub struct Plain {
+    pattern: Option<Pattern>,
+    turn: Option<Turn>,
+    /// A turn ended with the prompt away, so what reads the terminal now is unknown.
+    stranded: bool,
+    /// The visible rows, and since when they have not changed.
+    still: (Vec<String>, Instant),
+}
+
+impl Plain {
+    pub fn new(spec: &RunnerSpec) -> Self {
+        let pattern = spec.ready_pattern.as_deref().and_then(|source| Pattern::new(source).ok());
+        Self { pattern, turn: None, stranded: false, still: (Vec::new(), Instant::now()) }
+    }
+
+    fn anchor<'a>(&self, agent: &'a Agent) -> Option<&'a Anchor> {
+        let turn = agent.memory.turn.as_ref().map(|(_, start)| start);
+        if self.turn.is_some() { turn } else { agent.memory.rest.as_ref() }
+    }
+
+    fn prompt_lines(&self, agent: &Agent, screen: &Screen) -> Option<usize> {
+        let anchor = self.anchor(agent);
+        let lines = reading::prompt_lines(self.pattern.as_ref()?, screen, anchor)?;
+        // The line that we typed starts with the prompt too.
+        let typed_line = anchor.is_some_and(|anchor| {
+            anchor.echo.is_some() && anchor.row == screen.cursor_row && anchor.marker != screen.cursor_line()
+        });
+        (!typed_line).then_some(lines)
+    }
+
+    fn is_still(&mut self, agent: &mut Agent, screen: &Screen) -> bool {
+        if self.still.0 != screen.visible() {
+            self.still = (screen.visible().to_vec(), Instant::now());
+        }
+        agent.look_by(self.still.1 + QUIET);
+        self.still.1.elapsed() >= QUIET
+    }
+
+    /// The output since the anchor, as far as this look can see it.
+    fn window(&self, agent: &Agent, screen: &Screen) -> Window {
+        let Some(anchor) = self.anchor(agent) else { return Window::default() };
+        let (rows, start) = match anchor.holds(screen) {
+            true if anchor.row >= screen.first_row() => (screen.rows_from(anchor.row), Start::AtAnchor),
+            true => (&screen.rows[..], Start::Below),
+            false => (&screen.rows[..], Start::Unknown),
+        };
+        reading::output(screen.unwrapped(rows), start, anchor, self.prompt_lines(agent, screen))
+    }
+
+    fn mark(&mut self, agent: &Agent, screen: &Screen) -> Option<PromptMark> {
+        self.pattern.as_ref()?;
+        let showing = self.prompt_lines(agent, screen).is_some();
+        let moved = self.anchor(agent).is_some_and(|anchor| anchor.row != screen.cursor_row);
+        let turn = self.turn.as_mut()?;
+        let busy = showing && reading::looks_busy(screen);
+        turn.prompt_stays |= busy;
+        turn.left |= !showing;
+        Some(match showing {
+            // Output from the background need not be followed by a new prompt.
+            false if !turn.prompted => PromptMark::Stayed,
+            false => PromptMark::Away,
+            true if !turn.prompt_stays && (turn.left || moved && !screen.alternate) => PromptMark::Back,
+            true => PromptMark::Stayed,
+        })
+    }
+
+    async fn follow_turn(&mut self, agent: &mut Agent, screen: &Screen) -> Result<(), TmuxError> {
+        // `clear` has taken the history away.
+        if let Some((_, start)) = &mut agent.memory.turn
+            && !screen.alternate
+            && start.row >= screen.history + screen.height
+        {
+            start.row = screen.history;
+        }
+        let mark = self.mark(agent, screen);
+        if let Some(Turn { run, interrupted_at: Some(at), .. }) = self.turn {
+            agent.look_by(at + QUIET);
+            let stopped = match mark {
+                Some(PromptMark::Away) => {
+                    // A signal that comes while a shell is starting its command is lost.
+                    if at.elapsed() >= SIGNAL_AGAIN && screen.input_state().by_line {
+                        self.interrupt(agent).await?;
+                    }
+                    agent.look_by(Instant::now() + SIGNAL_AGAIN);
+                    false
+                }
+                Some(PromptMark::Back) => true,
+                Some(PromptMark::Stayed) | None => self.is_still(agent, screen) && at.elapsed() >= QUIET,
+            };
+            return if stopped {
+                self.end_turn(agent, screen, run, TurnOutcome::Interrupted).await
+            } else {
+                Ok(())
+            };
+        }
+
+        let Some(turn) = &self.turn else { return Ok(()) };
+        let (news, urgent, scrolled) = turn.reported.as_ref().map_or((true, true, 0), |(reported, seen)| {
+            let urgent = *reported != mark || mark == Some(PromptMark::Back);
+            let scrolled = screen.history.saturating_sub(seen.history);
+            (
+                *reported != mark || seen.rows != screen.rows || seen.history != screen.history,
+                urgent,
+                scrolled,
+            )
+        });
+        match turn.view.held_until() {
+            _ if !news => {}
+            Some(due) if !urgent => agent.look_by(due),
+            _ => {
+                let window = self.window(agent, screen);
+                let Some(turn) = &mut self.turn else { return Ok(()) };
+                let mut delta = turn.view.advance(window, scrolled);
+                delta.prompt = mark;
+                turn.view.note_heartbeat();
+                turn.reported = Some((mark, screen.clone()));
+                agent.report(RunnerEvent::Pane { run: turn.run, delta });
+            }
+        }
+        Ok(())
+    }
+
+    async fn watch_rest(&mut self, agent: &mut Agent, screen: &Screen) -> Result<(), TmuxError> {
+        let Some(rest) = agent.memory.rest.as_ref().filter(|rest| rest.holds(screen)) else {
+            agent.memory.rest = Some(Anchor::at_cursor(screen));
+            return Ok(());
+        };
+        if screen.cursor_row > rest.row && screen.ended.is_none() {
+            let printed = self.window(agent, screen).lines;
+            let mut start = rest.clone();
+            if let Some(first) = printed.first() {
+                let typed = screen.rows_from(rest.row).first().is_some_and(|row| *row != rest.marker);
+                let (by, text) = if screen.watched && typed && !self.stranded {
+                    start.echo = Some(Echo::of(first));
+                    (TurnStarter::Desk, first.clone())
+                } else {
+                    (TurnStarter::Agent, String::new())
+                };
+                let Some(seq) = agent.place.store(RunnerEvent::TurnStarted { by, text }).await else {
+                    return Ok(());
+                };
+                agent.begin(RunId(seq, 0), start);
+                agent.save().await?;
+                let prompted = by == TurnStarter::Desk || self.stranded;
+                self.turn = Some(Turn::new(RunId(seq, 0), prompted, LiveView::default()));
+                return self.follow_turn(agent, screen).await;
+            }
+            if !screen.cursor_line().is_empty() {
+                agent.memory.rest = Some(Anchor::at_cursor(screen));
+            }
+        }
+        Ok(())
+    }
+
+    /// Why the composer cannot take a new prompt.
+    fn obstacle(&self, agent: &Agent, screen: &Screen) -> Option<Deferral> {
+        let drafting = |rest: &Anchor| {
+            let line = screen.cursor_line();
+            rest.holds(screen)
+                && rest.row == screen.cursor_row
+                && line.len() > rest.marker.len()
+                && line.starts_with(&rest.marker)
+        };
+        match &self.turn {
+            _ if screen.ended.is_some() => Some(Deferral::Gone),
+            Some(_) => Some(Deferral::Busy),
+            None if self.stranded || self.at_menu(screen) => Some(Deferral::Dialog),
+            None => agent.memory.rest.as_ref().is_some_and(drafting).then_some(Deferral::Composing),
+        }
+    }
+
+    fn at_menu(&self, screen: &Screen) -> bool {
+        // A numbered list above a prompt that the cursor stands in is an answer, or an echo.
+        (screen.cursor_hidden || screen.cursor_line().is_empty()) && Menu::find(screen.visible()).is_some()
+    }
+
+    async fn end_turn(
+        &mut self,
+        agent: &mut Agent,
+        screen: &Screen,
+        run: RunId,
+        outcome: TurnOutcome,
+    ) -> Result<(), TmuxError> {
+        self.stranded = self.mark(agent, screen) == Some(PromptMark::Away);
+        (self.turn, agent.memory.rest) = (None, Some(Anchor::at_cursor(screen)));
+        agent.report(RunnerEvent::TurnEnded { run, end: outcome.into() });
+        agent.save().await
+    }
+
+    async fn collect(&mut self, agent: &mut Agent, run: RunId) -> Result<(), TmuxError> {
+        let Some((_, anchor)) = agent.memory.turn.clone().filter(|(latest, _)| *latest == run) else {
+            agent.report(RunnerEvent::TurnEnded {
+                run,
+                end: TurnOutcome::Answered(Default::default()).into(),
+            });
+            return Ok(());
+        };
+        self.turn.get_or_insert_with(|| Turn::new(run, true, LiveView::default()));
+        let screen = agent.pane.look(0).await?;
+        // A full history loses its oldest tenth.
+        let overflowed = screen.history >= HISTORY_ROWS / 10 * 9;
+        let (row, start) = match anchor.holds(&screen) {
+            _ if screen.alternate => (screen.history, Start::Unknown),
+            true if !overflowed => (anchor.row, Start::AtAnchor),
+            _ => (0, Start::Unknown),
+        };
+        let (lines, screen) = agent.pane.lines_from(row).await?;
+        let Window { mut lines, whole } =
+            reading::output(lines, start, &anchor, self.prompt_lines(agent, &screen));
+        if overflowed && !whole {
+            lines.insert(0, super::view::OMISSION.into());
+        }
+        let text = reading::turn_text(&lines, agent.spec.family);
+        self.end_turn(agent, &screen, run, TurnOutcome::Answered(text)).await
+    }
+
+    async fn submit(&mut self, agent: &mut Agent, run: RunId, text: &str) -> Result<(), TmuxError> {
+        let mut screen = agent.pane.look(LOOK_BACK).await?;
+        self.observe(agent, &screen).await?;
+        if let Some(why) = self.obstacle(agent, &screen) {
+            agent.defer(run, why);
+            return Ok(());
+        }
+        if screen.history > HISTORY_KEPT {
+            agent.pane.clear_history().await?;
+            screen = agent.pane.look(0).await?;
+        }
+        let echo = Echo::of(text);
+        agent.begin(run, Anchor { echo: Some(echo.clone()), ..Anchor::at_cursor(&screen) });
+        let echoed = typing::paste(agent, Some(run), text).await?;
+        if let Some((_, start)) = &mut agent.memory.turn {
+            start.echo.take_if(|_| !echoed && !echo.is_distinctive());
+        }
+        if self.confirm(agent, run).await? {
+            self.turn = Some(Turn::new(run, true, LiveView::default()));
+        }
+        Ok(())
+    }
+
+    async fn steer(&mut self, agent: &mut Agent, prompt: PromptId, text: &str) -> Result<(), TmuxError> {
+        let screen = agent.pane.look(0).await?;
+        let listening =
+            self.turn.is_some() && matches!(self.mark(agent, &screen), None | Some(PromptMark::Stayed));
+        match &mut agent.memory.turn {
+            _ if screen.ended.is_some() => agent.defer(prompt, Deferral::Gone),
+            _ if self.at_menu(&screen) => agent.defer(prompt, Deferral::Dialog),
+            Some((_, start)) if listening => {
+                start.steers.push(Echo::of(text));
+                typing::paste(agent, Some(prompt), text).await?;
+                self.confirm(agent, prompt).await?;
+            }
+            _ => agent.defer(prompt, Deferral::Busy),
+        }
+        Ok(())
+    }
+
+    async fn confirm(&mut self, agent: &mut Agent, prompt: PromptId) -> Result<bool, TmuxError> {
+        let taken = typing::enter(agent).await?;
+        if taken {
+            agent.settle(RunnerEvent::Accepted(prompt));
+        } else {
+            let detail = format!("{} did not react to Enter", agent.spec.name());
+            agent.settle(RunnerEvent::Unconfirmed { prompt, detail });
+            // Left there, it would run together with the next prompt.
+            agent.pane.press(&["C-u"]).await?;
+            agent.pane.changed_before(Instant::now() + QUIET).await;
+        }
+        Ok(taken)
+    }
+
+    /// Types one of the program's own commands, and waits until `done` likes its output or it settles.
+    async fn command(
+        &mut self,
+        agent: &mut Agent,
+        text: &str,
+        patience: Duration,
+        done: impl Fn(&str) -> bool,
+    ) -> Result<String, TmuxError> {
+        let row = agent.pane.look(0).await?.cursor_row;
+        typing::paste(agent, None, text).await?;
+        typing::enter(agent).await?;
+        let printed = |screen: &Screen| screen.rows_from(if screen.alternate { 0 } else { row }).join("\n");
+        let deadline = Instant::now() + patience;
+        let (mut screen, _) = agent.pane.look_until(deadline, |screen| done(&printed(screen))).await?;
+        loop {
+            let prompt = self.pattern.as_ref().map(|pattern| reading::prompt_lines(pattern, &screen, None));
+            let wait_until = match prompt {
+                Some(Some(_)) if screen.cursor_row != row && !screen.cursor_line().is_empty() => break,
+                Some(None) => deadline,
+                _ => deadline.min(Instant::now() + QUIET),
+            };
+            if !agent.pane.changed_before(wait_until).await {
+                break;
+            }
+            screen = agent.pane.look(0).await?;
+        }
+        agent.memory.rest = Some(Anchor::at_cursor(&screen));
+        Ok(printed(&screen))
+    }
+
+    async fn captured_id(&mut self, agent: &mut Agent) -> Result<Option<String>, TmuxError> {
+        let Some(capture) = agent.spec.capture.clone() else { return Ok(None) };
+        let Ok(pattern) = Pattern::new(&capture.pattern) else { return Ok(None) };
+        let patience = Duration::from_millis(capture.timeout);
+        let printed = self.command(agent, &capture.command, patience, |text| pattern.is_in(text)).await?;
+        Ok(pattern.last_in(&printed).map(String::from))
+    }
+
+    async fn interrupt(&mut self, agent: &Agent) -> Result<(), TmuxError> {
+        if let Some(turn) = &mut self.turn {
+            turn.interrupted_at = Some(Instant::now());
+        }
+        let screen = agent.pane.look(0).await?;
+        let runs_a_command = self.pattern.is_some() && screen.input_state().by_line;
+        agent
+            .pane
+            .press(&[if runs_a_command || agent.spec.family.is_none() { "C-c" } else { "Escape" }])
+            .await
+    }
+}
+
+impl Driver for Plain {
+    fn signals(&self) -> Signals {
+        Signals::Pane
+    }
+
+    async fn signalled(&self) {
+        std::future::pending().await
+    }
+
+    async fn becomes_ready(&mut self, agent: &mut Agent, screen: &Screen) -> Result<bool, TmuxError> {
+        let ready = match self.pattern {
+            Some(_) => self.prompt_lines(agent, screen).is_some(),
+            None => screen.rows.iter().any(|row| !row.is_empty()) && self.is_still(agent, screen),
+        };
+        // The first row of a menu, drawn ahead of the rest, can look like the prompt.
+        let numbered = screen.visible().iter().any(|row| row.contains(" 1. "));
+        if !ready || numbered && !self.is_still(agent, screen) {
+            return Ok(false);
+        }
+        agent.memory.rest = Some(Anchor::at_cursor(screen));
+        let id = match agent.memory.session_id.clone() {
+            None => self.captured_id(agent).await?,
+            known => known,
+        };
+        agent.set_session_id(id).await?;
+        Ok(true)
+    }
+
+    async fn observe(&mut self, agent: &mut Agent, screen: &Screen) -> Result<(), TmuxError> {
+        if self.turn.is_some() {
+            self.follow_turn(agent, screen).await?;
+        } else {
+            self.watch_rest(agent, screen).await?;
+        }
+        self.stranded = self.stranded && self.prompt_lines(agent, screen).is_none();
+        match self.obstacle(agent, screen) {
+            Some(Deferral::Dialog) if agent.owes_ready && self.is_still(agent, screen) => {
+                let printed = match &agent.memory.turn {
+                    Some((_, start)) => {
+                        reading::output(screen.visible().to_vec(), Start::Unknown, start, None).lines
+                    }
+                    None => screen.visible().to_vec(),
+                };
+                agent.show_rows(&printed, screen.history);
+            }
+            Some(Deferral::Dialog) => {}
+            obstacle => {
+                agent.withdraw_screen();
+                if obstacle.is_none() && agent.owes_ready {
+                    agent.announce_ready(Signals::Pane);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn execute(&mut self, agent: &mut Agent, command: RunnerCommand) -> Result<(), TmuxError> {
+        match command {
+            RunnerCommand::Submit { run, text, .. } => self.submit(agent, run, &typeable(&text)).await?,
+            RunnerCommand::Steer { prompt, text } => self.steer(agent, prompt, &typeable(&text)).await?,
+            RunnerCommand::Collect(run) => self.collect(agent, run).await?,
+            RunnerCommand::Interrupt(run) if self.turn.as_ref().is_some_and(|turn| turn.run == run) => {
+                self.interrupt(agent).await?;
+            }
+            RunnerCommand::Interrupt(run) => {
+                agent.report(RunnerEvent::TurnEnded { run, end: TurnOutcome::Interrupted.into() });
+            }
+            RunnerCommand::Renew => {
+                let command = agent.spec.new_session_command.clone().unwrap_or_default();
+                self.command(agent, &command, Duration::from_secs(10), |_| true).await?;
+                let id = self.captured_id(agent).await?;
+                agent.set_session_id(id).await?;
+                agent.announce_ready(Signals::Pane);
+            }
+            RunnerCommand::Nudge => {
+                if !agent.shows_screen() && !self.at_menu(&agent.pane.look(0).await?) {
+                    agent.pane.press(&["Enter"]).await?;
+                }
+            }
+            RunnerCommand::Answer { ask, .. } if agent.memory.shown_screen.as_ref() == Some(&ask) => {
+                self.interrupt(agent).await?;
+                agent.withdraw_screen();
+                self.still.1 = Instant::now();
+            }
+            RunnerCommand::Answer { ask, .. } => agent.report(RunnerEvent::AskClosed { ask }),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn reconcile(
+        &mut self,
+        agent: &mut Agent,
+        run: Option<RunId>,
+        entered: Vec<PromptId>,
+    ) -> Result<(), TmuxError> {
+        for prompt in entered {
+            agent.report(RunnerEvent::Accepted(prompt));
+        }
+        self.turn = None;
+        let Some(run) = run else { return Ok(()) };
+        if agent.memory.turn.as_ref().is_none_or(|(latest, _)| *latest != run) {
+            let start = agent.memory.rest.clone().unwrap_or_default();
+            agent.begin(run, start);
+        }
+        self.turn = Some(Turn::new(run, agent.memory.entered.contains(&run), LiveView::resumed()));
+        Ok(())
+    }
+
+    fn renews(&self, spec: &RunnerSpec) -> bool {
+        // An id that we choose can only be given on the command line.
+        let knows_new_id = spec.capture.is_some() || spec.create_args.is_none();
+        spec.new_session_command.is_some() && knows_new_id && self.turn.is_none() && !self.stranded
+    }
+
+    fn last_output(&self, agent: &Agent, screen: &Screen) -> Vec<String> {
+        self.window(agent, screen).lines
+    }
+}

@@ -1,0 +1,257 @@
+//! One control-mode client: commands go in, and their replies and tmux's notices come out.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt::Write as _,
+    sync::{
+        Arc, Mutex, MutexGuard, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{ChildStdin, ChildStdout},
+    sync::{Notify, mpsc, oneshot},
+};
+
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum TmuxError {
+    #[error("tmux is not installed. Install tmux 3.2 or later, then try again")]
+    Missing,
+    #[error("the tmux server stopped")]
+    Lost,
+    #[error("tmux said: {0}")]
+    Refused(String),
+}
+
+/// Commands that tmux runs back to back, with no pane output in between, up to the first failure.
+#[derive(Default)]
+pub struct Script {
+    line: String,
+    commands: usize,
+}
+
+impl Script {
+    pub fn of<W: AsRef<str>>(words: impl IntoIterator<Item = W>) -> Self {
+        Self::default().then(words)
+    }
+
+    pub fn then<W: AsRef<str>>(mut self, words: impl IntoIterator<Item = W>) -> Self {
+        if self.commands > 0 {
+            self.line.push(';');
+        }
+        self.commands += 1;
+        for word in words {
+            self.line.push_str(" \"");
+            for letter in word.as_ref().chars().filter(|&letter| letter != '\0') {
+                if letter.is_ascii_control() || matches!(letter, '"' | '\\' | '$' | '~') {
+                    let _ = write!(self.line, "\\{:03o}", u32::from(letter));
+                } else {
+                    self.line.push(letter);
+                }
+            }
+            self.line.push_str("\" ");
+        }
+        self
+    }
+}
+
+/// Wakes whoever attends a pane.
+#[derive(Default)]
+pub struct Watch {
+    pub changed: Notify,
+    /// The window left one of its sessions.
+    pub unlinked: AtomicBool,
+}
+
+type Reply = Result<Vec<String>, TmuxError>;
+
+struct Waiting {
+    commands: usize,
+    outputs: Vec<String>,
+    reply: oneshot::Sender<Reply>,
+}
+
+#[derive(Default)]
+struct Routes {
+    waiting: VecDeque<Waiting>,
+    /// By pane id and by window id.
+    watches: HashMap<Vec<u8>, Weak<Watch>>,
+    closed: bool,
+}
+
+/// Pane and window ids mean something only to the connection that gave them out.
+pub struct Control {
+    lines: mpsc::UnboundedSender<String>,
+    routes: Arc<Mutex<Routes>>,
+}
+
+impl Control {
+    pub fn new(mut input: ChildStdin, output: ChildStdout) -> Self {
+        let (lines, mut to_write) = mpsc::unbounded_channel::<String>();
+        tokio::spawn(async move {
+            while let Some(line) = to_write.recv().await
+                && input.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        let routes = Arc::<Mutex<Routes>>::default();
+        tokio::spawn(read(output, routes.clone()));
+        Self { lines, routes }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !lock(&self.routes).closed
+    }
+
+    /// What each command printed.
+    pub async fn run(&self, script: Script) -> Reply {
+        let (reply, replied) = oneshot::channel();
+        {
+            let mut routes = lock(&self.routes);
+            if routes.closed {
+                return Err(TmuxError::Lost);
+            }
+            routes.waiting.push_back(Waiting { commands: script.commands, outputs: Vec::new(), reply });
+            let _ = self.lines.send(script.line + "\n");
+        }
+        match tokio::time::timeout(REPLY_TIMEOUT, replied).await {
+            Ok(reply) => reply.unwrap_or(Err(TmuxError::Lost)),
+            Err(_) => {
+                lock(&self.routes).close();
+                Err(TmuxError::Lost)
+            }
+        }
+    }
+
+    pub fn watch(&self, ids: [&str; 2]) -> Arc<Watch> {
+        let watch = Arc::<Watch>::default();
+        let watches = &mut lock(&self.routes).watches;
+        watches.retain(|_, watch| watch.strong_count() > 0);
+        watches.extend(ids.map(|id| (id.as_bytes().to_vec(), Arc::downgrade(&watch))));
+        watch
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+async fn read(output: ChildStdout, routes: Arc<Mutex<Routes>>) {
+    let mut output = BufReader::with_capacity(64 * 1024, output);
+    let (mut line, mut parser) = (Vec::new(), Parser::default());
+    while output.read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+        match parser.feed(&line) {
+            Some(Message::Exit) => break,
+            Some(Message::Reply { text, failed }) => lock(&routes).reply(text, failed),
+            Some(Message::Changed { id, unlinked }) => {
+                if let Some(watch) = lock(&routes).watches.get(id).and_then(Weak::upgrade) {
+                    watch.unlinked.fetch_or(unlinked, Ordering::Relaxed);
+                    watch.changed.notify_one();
+                }
+            }
+            None => {}
+        }
+        line.clear();
+    }
+    lock(&routes).close();
+}
+
+impl Routes {
+    fn reply(&mut self, text: String, failed: bool) {
+        let Some(mut waiting) = self.waiting.pop_front() else { return };
+        if failed {
+            let _ = waiting.reply.send(Err(TmuxError::Refused(text.trim().into())));
+            return;
+        }
+        waiting.outputs.push(text);
+        if waiting.outputs.len() < waiting.commands {
+            self.waiting.push_front(waiting);
+        } else {
+            let _ = waiting.reply.send(Ok(waiting.outputs));
+        }
+    }
+
+    fn close(&mut self) {
+        self.closed = true;
+        self.waiting.clear();
+        for watch in self.watches.drain().filter_map(|(_, watch)| watch.upgrade()) {
+            watch.changed.notify_one();
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Message<'a> {
+    Reply { text: String, failed: bool },
+    Changed { id: &'a [u8], unlinked: bool },
+    Exit,
+}
+
+#[derive(Default)]
+struct Parser {
+    /// What followed `%begin`. Only the same words end the block, since a pane can show `%end` too.
+    guard: Option<Vec<u8>>,
+    block: Vec<u8>,
+}
+
+impl Parser {
+    fn feed<'a>(&mut self, line: &'a [u8]) -> Option<Message<'a>> {
+        let mut parts = line.trim_ascii_end().splitn(2, |&byte| byte == b' ');
+        let (name, rest) = (parts.next()?, parts.next().unwrap_or_default());
+        if let Some(guard) = &self.guard {
+            if !matches!(name, b"%end" | b"%error") || rest != guard {
+                self.block.extend_from_slice(line);
+                return None;
+            }
+            self.guard = None;
+            let text = String::from_utf8_lossy(&std::mem::take(&mut self.block)).into_owned();
+            // Hooks and the client's own command line print blocks too, with this flag clear.
+            return rest.ends_with(b" 1").then_some(Message::Reply { text, failed: name == b"%error" });
+        }
+        let id = rest.split(|&byte| byte == b' ').next()?;
+        match name {
+            b"%begin" => {
+                self.guard = Some(rest.to_vec());
+                None
+            }
+            b"%output" => Some(Message::Changed { id, unlinked: false }),
+            b"%window-close" | b"%unlinked-window-close" => Some(Message::Changed { id, unlinked: true }),
+            b"%exit" => Some(Message::Exit),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_pane_that_shows_protocol_lines_stays_text() {
+        let mut parser = Parser::default();
+        for line in ["%begin 7 20 1\n", "%end 7 19 1\n", "%exit\n"] {
+            assert_eq!(parser.feed(line.as_bytes()), None);
+        }
+        let text = "%end 7 19 1\n%exit\n".into();
+        assert_eq!(parser.feed(b"%end 7 20 1\n"), Some(Message::Reply { text, failed: false }));
+    }
+
+    proptest! {
+        #[test]
+        fn any_block_comes_back_whole(lines in prop::collection::vec("(%end |%output |%begin )?[^\n]*\n", 0..8)) {
+            let mut parser = Parser::default();
+            parser.feed(b"%begin 1799 42 1\n");
+            for line in &lines {
+                prop_assert_eq!(parser.feed(line.as_bytes()), None);
+            }
+            let whole = Message::Reply { text: lines.concat(), failed: true };
+            prop_assert_eq!(parser.feed(b"%error 1799 42 1\n"), Some(whole));
+        }
+    }
+}
