@@ -25,6 +25,9 @@ use crate::protocol::MAILBOX_VARIABLE;
 /// No conversation can have this name.
 const HUB: &str = "_clisbot";
 const IN_HUB: &str = "=_clisbot:";
+/// `destroy-unattached` would say the same, but can crash tmux 3.3.
+const END_HUB: &str =
+    "if -F -t =_clisbot: '#{==:#{session_name}#{session_attached},_clisbot0}' 'kill-session -t =_clisbot:'";
 pub const HISTORY_ROWS: usize = 50_000;
 const ROLE_OPTION: &str = "@clisbot-role";
 const NOTE_OPTION: &str = "@clisbot-note";
@@ -257,7 +260,7 @@ impl Tmux {
 
 impl Connection {
     async fn prepare(&self, hidden: &BTreeSet<String>) -> Result<(), TmuxError> {
-        let mut script = Script::of(["set-option", "-t", IN_HUB, "destroy-unattached", "on"])
+        let mut script = Script::of(["set-hook", "-g", "client-detached", END_HUB])
             .then(["set-option", "-g", "history-limit", &HISTORY_ROWS.to_string()])
             .then(["set-option", "-g", "default-size", "200x50"])
             .then(["set-option", "-g", "update-environment", ""])
