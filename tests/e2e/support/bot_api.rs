@@ -2,6 +2,7 @@
 
 use axum::{
     Form, Json,
+    body::to_bytes,
     extract::{FromRequest, Multipart, Query, Request},
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
@@ -18,6 +19,9 @@ pub struct Upload {
 
 /// A call's parameters, from JSON, a form or the query.
 pub async fn parameters(request: Request) -> (Value, Option<Upload>) {
+    // Read to its very end, or the server closes a connection that the client goes on to use.
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, to_bytes(body, usize::MAX).await.unwrap_or_default().into());
     let Query(mut fields) = Query::<Map<String, Value>>::try_from_uri(request.uri()).unwrap();
     let mut upload = None;
     let content_type = request.headers().get(CONTENT_TYPE).map(|kind| kind.to_str().unwrap().to_owned());
