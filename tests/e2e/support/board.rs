@@ -245,6 +245,20 @@ impl Board {
         self.wait(&format!("exactly {texts:?} at {place:?}"), || (self.texts(place) == texts).then_some(()));
     }
 
+    /// Waits until each of `texts` is a whole message at `place`, once and in this order, among any others.
+    #[track_caller]
+    pub fn shows_in_order(&self, place: &Place, texts: &[&str]) {
+        self.wait(&format!("{texts:?} in order at {place:?}"), || {
+            let shown = self.texts(place);
+            shown.iter().filter(|text| texts.contains(&text.as_str())).eq(texts).then_some(())
+        });
+    }
+
+    /// Which of `kinds` was called last.
+    pub fn last_of(&self, kinds: &[CallKind]) -> Option<CallKind> {
+        self.ledger().calls.iter().map(|call| call.kind).rfind(|kind| kinds.contains(kind))
+    }
+
     /// The first `count` calls that `wanted` picks, once there are that many.
     #[track_caller]
     pub fn called(&self, count: usize, wanted: impl Fn(&Call) -> bool) -> Vec<Call> {

@@ -21,6 +21,7 @@ pub trait Simulator: Sized {
     const GROUP: &'static str;
     /// Text that would notify a crowd if it were sent as it is.
     const CROWD_PING: &'static str = "@everyone";
+    const TAKES_UPLOADS: bool = true;
 
     fn start() -> Self;
 

@@ -180,6 +180,27 @@ impl<S: Simulator> World<S> {
         serde_json::from_slice(&self.run(&["status", "--json"]).stdout).unwrap()
     }
 
+    #[track_caller]
+    pub fn status_says(&self, text: &str) {
+        let says = || String::from_utf8_lossy(&self.run(&["status"]).stdout).contains(text).then_some(());
+        self.board().wait(&format!("status to say {text:?}"), says);
+    }
+
+    /// Waits until nothing runs, is queued or is on its way out.
+    #[track_caller]
+    pub fn rests(&self) {
+        self.board().wait("the daemon to rest", || {
+            let now = self.status();
+            (now["activeRuns"] == json!([]) && now["queuedPrompts"] == 0 && now["outbox"] == 0).then_some(())
+        });
+    }
+
+    /// The files that a prompt names as `@/path`.
+    pub fn attached(&self, prompt: &str) -> Vec<PathBuf> {
+        let paths = prompt.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+        paths.filter(|path| path.starts_with('/')).map(PathBuf::from).collect()
+    }
+
     /// Runs the daemon in the foreground, with no monitor, and waits until it listens.
     #[track_caller]
     pub fn start(&self) {

@@ -158,6 +158,7 @@ impl Simulator for Zalo {
     const CHANNEL: &'static str = "zalo-bot";
     const BOT_TOKEN: &'static str = "7000:simulated-zalo-secret-0123456789";
     const GROUP: &'static str = "zgr-5a1e";
+    const TAKES_UPLOADS: bool = false;
 
     fn start() -> Self {
         let cloud = Arc::<Cloud>::default();
