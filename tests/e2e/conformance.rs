@@ -14,6 +14,8 @@ use crate::support::{
 macro_rules! conformance {
     ($($case:ident,)+) => {
         conformance!(@on telegram::Telegram: $($case)+);
+        conformance!(@on slack::Slack: $($case)+);
+        conformance!(@on discord::Discord: $($case)+);
         conformance!(@on zalo::Zalo: $($case)+);
     };
     (@on $platform:ident::$simulator:ident: $($case:ident)+) => {
