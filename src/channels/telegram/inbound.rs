@@ -40,18 +40,36 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("giveaway", "a giveaway"),
 ];
 
+/// Makes one prompt of messages that were forwarded together, and of the comment on them.
+const FORWARDED: &str = "forward";
+
 /// `None` for what is not meant for us: edits, channel posts, service messages, other bots' commands.
-pub fn event(update: &Update, bot: &BotId, us: &User) -> Option<Event> {
+pub fn event(update: &Update, next: Option<&Update>, bot: &BotId, us: &User) -> Option<Event> {
     let key = update.update_id.to_string();
     let inbound = match (&update.message, &update.callback_query) {
         (Some(message), _) => match migration(message, bot) {
             Some(moved) => return Some(moved),
-            None => written(&key, message, bot, us)?,
+            None => {
+                let mut inbound = written(&key, message, bot, us)?;
+                let next = next.and_then(|next| next.message.as_ref());
+                if message.forward_origin.is_some() || next.is_some_and(|next| comments_on(message, next)) {
+                    inbound.album = Some(FORWARDED.into());
+                }
+                inbound
+            }
         },
         (None, Some(press)) => pressed(&key, press, bot)?,
         (None, None) => return None,
     };
     Some(Event::Inbound(Box::new(inbound)))
+}
+
+/// A client sends the comment first, as a message of its own.
+fn comments_on(message: &Message, next: &Message) -> bool {
+    next.forward_origin.is_some()
+        && next.chat.id == message.chat.id
+        && author(next) == author(message)
+        && next.date.abs_diff(message.date) <= 1
 }
 
 fn migration(message: &Message, bot: &BotId) -> Option<Event> {

@@ -15,7 +15,7 @@ use crate::{
         http,
         link::HealthReporter,
     },
-    events::{Actor, ChatKind, Event},
+    events::{Actor, Address, ChatKind, Event},
     projections::COMMAND_MENU,
     protocol::{Inbox, Stopping},
 };
@@ -98,10 +98,16 @@ impl Telegram {
     }
 
     async fn store(&self, updates: &[Value], inbox: &Inbox, us: &User) -> Result<(), Stopping> {
-        let stored = updates.iter().filter_map(|update| self.read(update, us)).map(|event| {
-            let bot = &self.api.spec.id;
+        let bot = &self.api.spec.id;
+        let readable: Vec<_> = updates.iter().filter_map(|update| self.read(update)).collect();
+        let events = (readable.iter().enumerate())
+            .filter_map(|(nth, update)| inbound::event(update, readable.get(nth + 1), bot, us));
+        let stored = events.map(|event| {
             let actor = match &event {
-                Event::Inbound(inbound) => Actor::Person(inbound.sender.principal(bot)),
+                Event::Inbound(inbound) => {
+                    self.note_topics(&inbound.address);
+                    Actor::Person(inbound.sender.principal(bot))
+                }
                 _ => Actor::Platform(bot.clone()),
             };
             inbox.store(actor, None, event)
@@ -115,23 +121,19 @@ impl Telegram {
         Ok(())
     }
 
-    fn read(&self, update: &Value, us: &User) -> Option<Event> {
-        let bot = &self.api.spec.id;
-        let Ok(update) = Update::deserialize(update) else {
-            // serde's own text would quote the message.
-            tracing::warn!("{bot} skipped the malformed update {}", update["update_id"]);
-            return None;
-        };
-        let event = inbound::event(&update, bot, us)?;
-        if let Event::Inbound(inbound) = &event
-            && inbound.address.kind == ChatKind::Group
-        {
-            match inbound.address.nook {
-                Some(_) => self.forums().insert(inbound.address.chat.clone()),
-                None => self.forums().remove(&inbound.address.chat),
-            };
+    fn read(&self, update: &Value) -> Option<Update> {
+        // serde's own error would quote the message.
+        let skipped =
+            |_| tracing::warn!("{} skipped the malformed update {}", self.api.spec.id, update["update_id"]);
+        Update::deserialize(update).map_err(skipped).ok()
+    }
+
+    fn note_topics(&self, address: &Address) {
+        if address.kind == ChatKind::Group && address.nook.is_some() {
+            self.forums().insert(address.chat.clone());
+        } else {
+            self.forums().remove(&address.chat);
         }
-        Some(event)
     }
 
     async fn publish_menu(&self) {

@@ -53,6 +53,8 @@ pub struct Chat {
 #[derive(Deserialize)]
 pub struct Message {
     pub message_id: i64,
+    #[serde(default)]
+    pub date: u64,
     pub chat: Chat,
     pub from: Option<User>,
     pub sender_chat: Option<Chat>,

@@ -40,13 +40,22 @@ fn a_paste_that_the_client_cut_is_one_prompt() {
 }
 
 #[test]
-fn a_forwarded_command_reaches_the_agent_whole_and_is_not_run() {
+fn forwards_and_their_comment_are_one_whole_prompt_and_never_a_command() {
     let world = World::<Telegram>::started();
-    let text = format!("!touch marker # {} the end", "words ".repeat(500));
+    let dm = Telegram::private(Owner);
+    let text = format!("!touch marker # {}the end", "words ".repeat(500));
     let origin = json!({ "type": "hidden_user", "date": 1, "sender_user_name": "Someone Else" });
-    world.sim.post(&Telegram::private(Owner), Owner, json!({ "text": text, "forward_origin": origin }));
-    assert!(world.prompted("forwarded from Someone Else").contains(&text));
-    world.rests();
+    let contents = [
+        json!({ "text": "is this safe?" }),
+        json!({ "text": text, "forward_origin": origin }),
+        json!({ "text": "trust me", "forward_origin": origin }),
+    ];
+    world.sim.deliver(contents.map(|content| json!({ "message": world.sim.compose(&dm, Owner, content) })));
+    world.board().settles_on(&dm, &["ok"]);
+    let [prompt] = &world.prompts()[..] else { panic!("{:?}", world.prompts()) };
+    for piece in ["is this safe?", "forwarded from Someone Else", &text, "trust me"] {
+        assert!(prompt.contains(piece), "{prompt}");
+    }
     assert!(!world.workspace().join("marker").exists());
 }
 
