@@ -27,6 +27,11 @@ pub struct Inbound {
 }
 
 impl Inbound {
+    /// The bytes of text that it carries.
+    pub fn size(&self) -> usize {
+        self.text.len() + self.quote.as_ref().map_or(0, |quote| quote.text.len())
+    }
+
     pub fn text(key: &str, address: Address, sender: Sender, text: &str) -> Self {
         Self {
             key: key.into(),

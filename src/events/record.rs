@@ -235,6 +235,21 @@ pub struct Deed {
     pub allowed: bool,
 }
 
+impl Deed {
+    pub fn new(by: Actor, action: Action, text: &str) -> Self {
+        Self { by, action, address: None, session: None, run: None, text: text.into(), allowed: true }
+    }
+
+    pub fn by(sender: &Sender, address: &Address, action: Action, text: &str) -> Self {
+        let person = Actor::Person(sender.principal(&address.bot));
+        Self { address: Some(address.clone()), ..Self::new(person, action, text) }
+    }
+
+    pub fn refused(self) -> Self {
+        Self { allowed: false, ..self }
+    }
+}
+
 keywords! {
     Action {
         Prompt = "prompt",

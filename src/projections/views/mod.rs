@@ -1,9 +1,8 @@
 //! Read-only pictures of the state, for `status` and its like.
-#![expect(unused_variables)]
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::{State, access, queue::Prompt, run::Phase, runner::Readiness, session::Session};
 use crate::events::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,37 +93,135 @@ pub enum Having {
 }
 
 pub fn overview(state: &State) -> Overview {
-    todo!()
+    let outbox = &state.context.outbox;
+    let running = state.bots.iter().filter(|(id, _)| state.settings().bots.contains_key(id));
+    Overview {
+        health: running.filter_map(|(id, bot)| Some((id.clone(), bot.health.clone()?))).collect(),
+        config_error: state.config_error.clone(),
+        conversations: state.sessions.len(),
+        active: state.sessions.values().filter(|session| session.run.is_some()).map(Session::view).collect(),
+        queued_prompts: state.sessions.values().map(|session| session.queue.len()).sum(),
+        outbox: outbox.unsent(),
+        undelivered: outbox.strays.undelivered.iter().cloned().collect(),
+        abandoned_drafts: outbox.strays.abandoned_drafts.iter().cloned().collect(),
+        has_owner: access::owners(state.settings()).next().is_some(),
+    }
 }
 
 /// The most recently prompted first.
 pub fn conversations(state: &State, having: Having, limit: usize) -> Vec<Conversation> {
-    todo!()
+    let has = |session: &&Session| match having {
+        Having::Anything => true,
+        Having::LiveRunner => session.runner.is_live(),
+        Having::Loops => !session.loops.is_empty(),
+        Having::Work => session.is_busy(),
+    };
+    let mut sessions: Vec<_> = state.sessions.values().filter(has).collect();
+    sessions.sort_by_key(|session| std::cmp::Reverse(session.last_prompt_at));
+    sessions.into_iter().take(limit).map(Session::view).collect()
 }
 
 pub fn conversation(state: &State, key: &SessionKey) -> Option<Conversation> {
-    todo!()
+    state.sessions.get(key).map(Session::view)
 }
 
 pub fn conversation_at(state: &State, address: &Address) -> Option<Conversation> {
-    todo!()
+    conversation(state, &state.context.conversation(address)?.0)
 }
 
 /// The conversations that the newest record may have changed.
 pub fn just_changed(state: &State) -> &[SessionKey] {
-    todo!()
+    &state.touched
 }
 
-/// Nothing is running, queued or on its way out for this address.
+/// Nothing is running, queued or on its way out for this address. Work that waits for a limit does not count.
 pub fn is_quiet(state: &State, address: &Address) -> bool {
-    todo!()
+    let context = &state.context;
+    let session = context.conversation(address).and_then(|(key, _)| state.sessions.get(&key));
+    session.is_none_or(|session| (!session.is_busy() || session.pause.is_on()) && session.intake.is_empty())
+        && !context.outbox.is_sending_to(address)
+        && !context.errands.any_for(address)
 }
 
 pub fn pairing_requests(state: &State, channel: &ChannelName, now: Timestamp) -> Vec<PairingRequest> {
-    todo!()
+    state.gate.requests(channel, now).cloned().collect()
 }
 
 /// For `Listener::checkpoint` and `Listener::known`.
 pub fn resume_point(state: &State, bot: &BotId) -> (Option<String>, Vec<(Address, MessageId)>) {
-    todo!()
+    state.bots.get(bot).map(|bot| (bot.checkpoint.clone(), bot.known())).unwrap_or_default()
+}
+
+impl std::fmt::Display for Activity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Idle => "idle",
+            Self::Running => "running",
+            Self::Detached => "detached",
+        })
+    }
+}
+
+impl From<&Prompt> for PromptView {
+    fn from(prompt: &Prompt) -> Self {
+        let Prompt { id, text, sender, address, created_at, .. } = prompt;
+        Self {
+            id: *id,
+            text: text.clone(),
+            sender: sender.clone(),
+            address: address.clone(),
+            created_at: *created_at,
+        }
+    }
+}
+
+impl Session {
+    pub(super) fn activity(&self) -> Activity {
+        match &self.run {
+            None => Activity::Idle,
+            Some(run) if run.observers.detached_at.is_some() => Activity::Detached,
+            Some(_) => Activity::Running,
+        }
+    }
+
+    pub(super) fn waiting_for(&self) -> &'static str {
+        match (self.run.as_ref().map(|run| run.phase), &self.runner.readiness) {
+            (None, _) => "a prompt",
+            (_, Readiness::Reconciling { .. }) => "the runner's report after a restart",
+            _ if self.approvals.is_asking() => "a person's answer",
+            (Some(Phase::Starting { .. }), Readiness::Occupied { .. }) => "the agent's terminal to be free",
+            (Some(Phase::Starting { .. }), _) => "the agent to start",
+            (Some(Phase::Submitting { .. }), _) => "the agent to take the prompt",
+            (Some(Phase::Working), _) => "the turn to end",
+            (Some(Phase::Collecting { .. }), _) => "the answer to be read",
+            (Some(Phase::Stopping { .. }), _) => "the agent to stop",
+        }
+    }
+
+    fn view(&self) -> Conversation {
+        Conversation {
+            key: self.key.clone(),
+            agent: self.agent.clone(),
+            address: self.address.clone(),
+            activity: self.activity(),
+            run: self.run.as_ref().map(|run| ActiveRun {
+                id: run.id,
+                prompt: run.prompt().map(PromptView::from),
+                started_at: run.started_at,
+                detached_at: run.observers.detached_at,
+                waiting_for: self.waiting_for().into(),
+            }),
+            last_run: self.last_run.as_ref().map(|last| (last.id, last.ending)),
+            cli_session: self.cli_session.clone(),
+            runner_live: self.runner.is_live(),
+            signals_lost: self.runner.signals_lost,
+            ask: self.approvals.oldest().cloned(),
+            queue: self.queue.iter().map(PromptView::from).collect(),
+            loops: self.loops.clone(),
+            follow_up: self.follow_up,
+            last_prompt_at: self.last_prompt_at,
+            last_reply_at: self.last_reply_at,
+            updated_at: self.updated_at,
+        }
+    }
 }

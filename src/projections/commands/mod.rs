@@ -1,0 +1,341 @@
+//! Chat commands: the right that each needs, and what it does. They are answered however busy the run is.
+
+mod help;
+mod parse;
+mod reports;
+mod settings;
+
+pub use help::COMMAND_MENU;
+pub use parse::{Command, is_command_word, parse};
+
+use self::parse::SaveOn;
+use super::{
+    State, access,
+    approvals::Verdict,
+    context::Context,
+    errands::Then,
+    loops::{LoopCommand, LoopOrder},
+    observers::Following,
+    queue::{Placement, Prompt, PromptKind},
+    routing::Effective,
+    runner::Readiness,
+    session::Session,
+    wording::count,
+};
+use crate::{
+    events::*,
+    render::{escaped, fenced},
+};
+
+const SHORT_TRANSCRIPT_CHARS: usize = 1200;
+const MOST_NAMED_HOLDERS: usize = 5;
+const NOTHING_RUNNING: &str = "Nothing is running.";
+
+/// What came of a command.
+pub enum Outcome {
+    Done(String),
+    /// Its reply comes later, or from elsewhere.
+    UnderWay,
+    /// What it led to has an audit entry of its own.
+    Audited,
+    Refused(String),
+}
+
+impl State {
+    pub(super) fn run_command(
+        &mut self,
+        key: &SessionKey,
+        message: &Inbound,
+        route: &Effective,
+        command: Command,
+    ) {
+        let Some(session) = self.sessions.get_mut(key) else { return };
+        let context = &mut self.context;
+        let (needs, action) = session.requirement(context, &command);
+        let deed = session.deed(&message.sender, &message.address, action, &message.text);
+        let rights = context.rights(&message.address, &message.sender, &session.agent);
+        if let Some(lacking) = needs.into_iter().find(|permission| !rights.has(*permission)) {
+            return refuse_for_want_of(context, &session.agent, deed, lacking);
+        }
+        let outcome = match command {
+            Command::Loop(LoopCommand::CancelEverywhere) => {
+                Outcome::Done(format!("Cancelled {}.", count(self.cancel_loops_everywhere(None), "loop")))
+            }
+            command => session.obey(context, message, route, command),
+        };
+        let context = &mut self.context;
+        match outcome {
+            Outcome::Done(reply) => {
+                context.step.audit(deed, "done");
+                context.say(&message.address, &reply, "command answered");
+            }
+            Outcome::Refused(reply) => {
+                context.step.audit(deed.refused(), super::wording::excerpt(&reply, 80));
+                context.say(&message.address, &reply, "command refused");
+            }
+            Outcome::UnderWay => context.step.audit(deed, "under way"),
+            Outcome::Audited => {}
+        }
+    }
+}
+
+pub fn refuse_for_want_of(context: &mut Context, agent: &AgentId, deed: Deed, permission: Permission) {
+    if let Some(address) = &deed.address {
+        let here = format!("{}:", address.bot.channel);
+        let holders = access::holders(&context.settings, agent, permission);
+        let holders =
+            holders.iter().filter(|holder| holder.as_str().starts_with(&here)).take(MOST_NAMED_HOLDERS);
+        let holders: Vec<_> = holders.map(|holder| format!("`{holder}`")).collect();
+        let who = match holders.as_slice() {
+            [] => "The operator can grant it with `clisbot auth`.".into(),
+            holders => format!("Ask {}.", holders.join(" or ")),
+        };
+        context.say(
+            address,
+            &format!("That needs the `{permission}` permission. {who}"),
+            "the sender lacks a right",
+        );
+    }
+    context.step.audit(deed.refused(), format!("lacks {permission}"));
+}
+
+impl Session {
+    fn requirement(&self, context: &Context, command: &Command) -> (Vec<Permission>, Action) {
+        use Permission::*;
+        let (needs, action): (&[_], _) = match command {
+            Command::Start | Command::Help | Command::Usage { .. } => (&[HelpView], Action::Command),
+            Command::Status | Command::Show(_) => (&[StatusView], Action::Command),
+            Command::WhoAmI => (&[IdentityView], Action::Command),
+            Command::Transcript { .. } => (&[TranscriptView], Action::Command),
+            Command::Attach | Command::Detach | Command::Watch { .. } => (&[RunObserve], Action::Command),
+            Command::Stop(_) => (&[RunInterrupt], Action::Stop),
+            Command::New => (&[SendMessage, RunInterrupt], Action::Command),
+            Command::Nudge => (&[RunNudge], Action::Command),
+            Command::Queue(_) => (&[SendMessage, QueueManage], Action::Queue),
+            Command::QueueList | Command::QueueClear | Command::QueueCancel(_) => {
+                (&[QueueManage], Action::Queue)
+            }
+            Command::Steer(_) | Command::SteerQueued(_) => (&[SendMessage, SteerManage], Action::Steer),
+            Command::Bash(_) | Command::Adopt(_) => (&[ShellExecute], Action::Shell),
+            Command::Keys(_) => (&[ShellExecute, RunApprove], Action::Shell),
+            Command::Loop(LoopCommand::CancelEverywhere) => (&[LoopManage, ConfigManage], Action::Loop),
+            Command::Loop(LoopCommand::Create(_)) => (&[SendMessage, LoopManage], Action::Loop),
+            Command::Loop(_) => (&[LoopManage], Action::Loop),
+            Command::Set(Setting::Streaming(_)) => (&[StreamingManage], Action::Setting),
+            Command::Set(Setting::ResponseMode(_)) => (&[ResponseModeManage], Action::Setting),
+            Command::Set(Setting::BusyMode(_)) => (&[AdditionalMessageModeManage], Action::Setting),
+            Command::FollowUp { save: Some(SaveOn::Bot), .. } => {
+                (&[FollowupManage, ConfigManage], Action::Setting)
+            }
+            Command::Set(Setting::FollowUp(_)) | Command::FollowUp { .. } => {
+                (&[FollowupManage], Action::Setting)
+            }
+            Command::Decide { request, verdict } => {
+                let action = match verdict {
+                    Verdict::Allow { .. } => Action::Approve,
+                    Verdict::Deny(_) => Action::Deny,
+                    Verdict::Reply(_) => Action::Answer,
+                };
+                return (vec![self.approvals.right_to_answer(*request)], action);
+            }
+            Command::Native(name) if context.settings.agent(&self.agent).harmless_commands.contains(name) => {
+                (&[SendMessage], Action::Prompt)
+            }
+            Command::Native(_) => (&[SendMessage, ShellExecute], Action::Prompt),
+        };
+        (needs.to_vec(), action)
+    }
+
+    fn obey(
+        &mut self,
+        context: &mut Context,
+        message: &Inbound,
+        route: &Effective,
+        command: Command,
+    ) -> Outcome {
+        let address = &message.address;
+        let refused = |reply: &str| Outcome::Refused(reply.into());
+        match command {
+            Command::Help => Outcome::Done(help::HELP.into()),
+            Command::Usage { of, problem } => {
+                let problem = problem.map(|problem| format!("{}\n", escaped(&problem))).unwrap_or_default();
+                Outcome::Refused(format!("{problem}Usage:\n{}", fenced(help::usage(of))))
+            }
+            Command::Start => Outcome::Done(self.greeting(context)),
+            Command::Status => Outcome::Done(self.status_report(context, message, route)),
+            Command::WhoAmI => Outcome::Done(self.identity_report(context, message)),
+            Command::QueueList => Outcome::Done(self.queue_report()),
+            Command::Transcript { full } => self.transcript(context, address, route, full),
+            Command::Attach => self.follow_from_now_on(context, address, Following::Attached),
+            Command::Watch { every, span } => {
+                let (next, until) = (context.now() + every, span.map(|span| context.now() + span));
+                self.follow_from_now_on(context, address, Following::Watching { every, next, until })
+            }
+            Command::Detach if self.run.is_none() => refused(NOTHING_RUNNING),
+            Command::Detach => Outcome::Done(self.follow(context, address, Following::FinalOnly)),
+            Command::Stop(run) => self.stop(context, address, run),
+            Command::New if self.is_busy() => {
+                refused("The agent is busy. Wait for it, or send /stop and /queue clear first.")
+            }
+            Command::New => {
+                self.renew(context);
+                Outcome::Done("Your next message starts a fresh conversation.".into())
+            }
+            Command::Nudge => self.nudge(context),
+            Command::Queue(text) => {
+                self.send_on(context, message, &text, PromptKind::Message, Placement::Queue)
+            }
+            Command::Native(_) => {
+                self.send_on(context, message, message.text.trim(), PromptKind::Native, Placement::Queue)
+            }
+            Command::QueueClear => {
+                Outcome::Done(format!("Cleared {}.", count(self.clear_queue(context), "queued message")))
+            }
+            Command::QueueCancel(id) => self.with_queued(id, |session, prompt| {
+                session.cancel(context, prompt, "cancelled: asked for in chat");
+                Outcome::Done("Cancelled.".into())
+            }),
+            Command::Steer(_) | Command::SteerQueued(_) if !self.can_be_steered() => {
+                refused(match &self.run {
+                    None => "Nothing is running. Send it as an ordinary message.",
+                    Some(_) if self.approvals.is_asking() => {
+                        "The agent is waiting for an answer. Give that first, or use /queue."
+                    }
+                    Some(_) => "The run is starting or ending. Try again in a moment, or use /queue.",
+                })
+            }
+            Command::Steer(text) => self.send_on(
+                context,
+                message,
+                &text,
+                PromptKind::Message,
+                Placement::Steer { acknowledge: true },
+            ),
+            Command::SteerQueued(id)
+                if self.queue.iter().any(|prompt| prompt.id == id && prompt.kind == PromptKind::Native) =>
+            {
+                refused("A CLI command cannot join a turn. It runs when this one ends.")
+            }
+            Command::SteerQueued(id) => self.with_queued(id, |session, prompt| {
+                session.steer(context, prompt, false);
+                Outcome::UnderWay
+            }),
+            Command::Bash(command) => self.shell(context, address, command),
+            Command::Loop(LoopCommand::Status | LoopCommand::CancelEverywhere) => {
+                Outcome::Done(self.loop_report(&route.timezone))
+            }
+            Command::Loop(LoopCommand::Cancel(which)) => {
+                self.cancel_loop(which).map_or_else(Outcome::Refused, Outcome::Done)
+            }
+            Command::Loop(LoopCommand::Create(wish)) => {
+                let order = LoopOrder::from_chat(wish, message, route);
+                self.order_loop(context, order)
+                    .map_or(Outcome::UnderWay, |receipt| self.loop_outcome(receipt, route))
+            }
+            Command::Show(knob) => Outcome::Done(self.setting_report(context, address, route, knob)),
+            Command::Set(setting) => settings::save(context, address, setting, SaveOn::Route),
+            Command::FollowUp { mode, save } => self.set_follow_up(context, address, mode, save),
+            Command::Decide { request, verdict } => self
+                .decide(context, message, request, verdict)
+                .map_or_else(Outcome::Refused, |()| Outcome::Audited),
+            Command::Keys(_) if !self.runner.is_live() => refused("The agent is not running."),
+            Command::Keys(keys) => {
+                self.tell_runner(context, RunnerCommand::Keys(keys), "keys from chat");
+                Outcome::Done("Pressed. /transcript shows the screen.".into())
+            }
+            Command::Adopt(id) => {
+                let errand = Errand::FindCliSession { place: self.workplace(), id };
+                context.errand(errand, Then::Adopt { address: address.clone() });
+                Outcome::UnderWay
+            }
+        }
+    }
+
+    fn send_on(
+        &mut self,
+        context: &mut Context,
+        message: &Inbound,
+        text: &str,
+        kind: PromptKind,
+        placement: Placement,
+    ) -> Outcome {
+        let prompt = Prompt { kind, ..self.prompt_from(context, message, text) };
+        self.take_in(context, prompt, placement, &message.attachments);
+        Outcome::Audited
+    }
+
+    fn with_queued(&mut self, id: PromptId, act: impl FnOnce(&mut Self, Prompt) -> Outcome) -> Outcome {
+        match self.take_queued(id) {
+            Some(prompt) => act(self, prompt),
+            None => Outcome::Refused(
+                "That message is no longer waiting. /queue list shows those that are.".into(),
+            ),
+        }
+    }
+
+    fn follow_from_now_on(&mut self, context: &mut Context, address: &Address, mode: Following) -> Outcome {
+        let reply = self.follow(context, address, mode);
+        self.present_open_asks(context, address);
+        Outcome::Done(reply)
+    }
+
+    fn stop(&mut self, context: &mut Context, address: &Address, named: Option<RunId>) -> Outcome {
+        match &mut self.run {
+            Some(run) if named.is_none_or(|id| id == run.id) => {
+                run.observers.include(context, address);
+                self.stop_run(context);
+                Outcome::UnderWay
+            }
+            _ if named.is_some() => Outcome::Refused("That run has ended already.".into()),
+            _ if self.pause.is_on() => {
+                let cleared = count(self.cancel_pause(context), "waiting message");
+                Outcome::Done(format!("The agent will not continue by itself. Cleared {cleared}."))
+            }
+            _ => {
+                self.runner.keep_alive = false;
+                Outcome::Refused(NOTHING_RUNNING.into())
+            }
+        }
+    }
+
+    fn nudge(&mut self, context: &mut Context) -> Outcome {
+        if self.pause.is_on() {
+            self.end_pause(context, "resumed: nudged");
+            return Outcome::Done("Trying again now.".into());
+        }
+        match self.runner.readiness {
+            _ if self.approvals.is_asking() => Outcome::Refused(
+                "A dialog is open, and Enter could approve it. Use /approve, /deny or /keys.".into(),
+            ),
+            Readiness::Ready | Readiness::Occupied { .. } => {
+                self.tell_runner(context, RunnerCommand::Nudge, "nudged from chat");
+                Outcome::Done("Pressed Enter.".into())
+            }
+            _ => Outcome::Refused("The agent is not ready for keys.".into()),
+        }
+    }
+
+    fn transcript(&self, context: &mut Context, address: &Address, route: &Effective, full: bool) -> Outcome {
+        if route.verbose == Verbosity::Off {
+            return Outcome::Refused("Transcripts are off here (`verbose: off`).".into());
+        }
+        let most =
+            if full { self.limits(context).max_transcript_chars as usize } else { SHORT_TRANSCRIPT_CHARS };
+        context.errand(Errand::Screen(self.workplace()), Then::ShowScreen { address: address.clone(), most });
+        Outcome::UnderWay
+    }
+
+    fn shell(&mut self, context: &mut Context, address: &Address, command: String) -> Outcome {
+        self.updated_at = context.now();
+        let errand =
+            Errand::Shell { place: self.workplace(), command, timeout: self.limits(context).max_runtime };
+        context.errand(errand, Then::ShowShell { address: address.clone() });
+        Outcome::UnderWay
+    }
+
+    fn loop_outcome(&self, receipt: Receipt, route: &Effective) -> Outcome {
+        let is_refusal = matches!(receipt, Receipt::Refused(_));
+        let reply = super::loops::in_words(receipt, &route.timezone);
+        if is_refusal { Outcome::Refused(reply) } else { Outcome::Done(reply) }
+    }
+}

@@ -1,0 +1,163 @@
+//! Errands that are under way, and what each one's result leads to.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    State,
+    loops::LoopOrder,
+    step::Step,
+    timers::Timers,
+    wording::{excerpt, tail},
+};
+use crate::{
+    events::*,
+    render::{escaped, fenced},
+};
+
+const PATIENCE: Millis = 2 * MINUTE;
+/// Of a shell command's output, the chat gets this many characters from the end.
+const MOST_SHELL_OUTPUT: usize = 12_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Then {
+    Nothing,
+    /// Says `done`, or why the config could not be saved.
+    Confirm {
+        address: Address,
+        done: String,
+    },
+    Respond {
+        request: RequestId,
+        done: String,
+    },
+    ShowScreen {
+        address: Address,
+        most: usize,
+    },
+    ShowShell {
+        address: Address,
+    },
+    Attach {
+        address: Address,
+        prompt: PromptId,
+        nth: usize,
+    },
+    StartLoop(Box<LoopOrder>),
+    Adopt {
+        address: Address,
+    },
+}
+
+impl Then {
+    fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Nothing | Self::Respond { .. } => None,
+            Self::StartLoop(order) => Some(&order.address),
+            Self::Confirm { address, .. }
+            | Self::ShowScreen { address, .. }
+            | Self::ShowShell { address }
+            | Self::Attach { address, .. }
+            | Self::Adopt { address } => Some(address),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Errands {
+    open: BTreeMap<ErrandId, (Errand, Then)>,
+    unsent: Vec<ErrandId>,
+}
+
+impl Errands {
+    pub fn add(&mut self, id: ErrandId, errand: Errand, then: Then) {
+        self.open.insert(id, (errand, then));
+        self.unsent.push(id);
+    }
+
+    /// Everything is sent again, but for shell commands: those are given back, to be failed.
+    pub fn restart(&mut self) -> Vec<ErrandId> {
+        let is_shell = |id: &ErrandId| matches!(self.open.get(id), Some((Errand::Shell { .. }, _)));
+        let (shells, rest) = self.open.keys().copied().partition(is_shell);
+        self.unsent = rest;
+        shells
+    }
+
+    pub fn dispatch(&mut self, step: &mut Step, timers: &mut Timers, online: bool) {
+        if !online {
+            return;
+        }
+        for id in std::mem::take(&mut self.unsent) {
+            let Some((errand, _)) = self.open.get(&id) else { continue };
+            let (takes, reason) = match errand {
+                Errand::Shell { timeout, .. } => (*timeout, "shell command"),
+                Errand::EditConfig(_) => (0, "the config changes"),
+                Errand::Fetch { .. } => (0, "the prompt has an attachment"),
+                Errand::ReadLoopFile(_) => (0, "the loop has no prompt of its own"),
+                Errand::Screen(_) => (0, "the screen was asked for"),
+                Errand::FindCliSession { .. } => (0, "a session is to be adopted"),
+            };
+            timers.set(Timer::Errand(id), Some(step.now + takes + PATIENCE));
+            step.decide(Effect::Errand { id, errand: Box::new(errand.clone()) }, reason);
+        }
+    }
+
+    pub fn any_for(&self, address: &Address) -> bool {
+        self.open.values().filter_map(|(_, then)| then.address()).any(|at| at.same_conversation(address))
+    }
+}
+
+impl State {
+    pub(super) fn on_errand_done(&mut self, id: ErrandId, result: Result<String, String>) {
+        self.timers.set(Timer::Errand(id), None);
+        let Some((errand, then)) = self.context.errands.open.remove(&id) else { return };
+        let failed = |what: &str, cause: String| format!("{what} failed: {}", escaped(&excerpt(&cause, 500)));
+        let (address, text) = match (then, errand) {
+            (Then::Respond { request, done }, _) => {
+                let receipt = result.map_or_else(Receipt::Refused, |_| Receipt::Done(done));
+                return self.context.step.respond(&request, receipt, "the errand ended");
+            }
+            (Then::Confirm { address, done }, _) => {
+                (address, result.map_or_else(|cause| failed("Saving the config", cause), |_| done))
+            }
+            (Then::ShowScreen { address, most }, _) => {
+                let show = |screen: String| match screen.trim_end() {
+                    "" => "The agent's screen is empty.".into(),
+                    screen => fenced(tail(screen, most)),
+                };
+                (address, result.map_or_else(|cause| failed("Reading the screen", cause), show))
+            }
+            (Then::ShowShell { address }, Errand::Shell { command, .. }) => {
+                let show = |report: String| shell_report(&command, &report);
+                (address, result.map_or_else(|cause| failed("The shell command", cause), show))
+            }
+            (Then::Attach { prompt, nth, .. }, Errand::Fetch { place, .. }) => {
+                if let Some((session, context)) = self.session(&place.session) {
+                    session.on_fetched(context, prompt, nth, result);
+                }
+                return;
+            }
+            (Then::StartLoop(order), _) => return self.on_loop_file(*order, result),
+            (Then::Adopt { address }, Errand::FindCliSession { place, id }) => {
+                let adopted = result.and_then(|_| match self.session_at(&address) {
+                    Some((session, context)) if session.key == place.session => session.adopt(context, &id),
+                    _ => Err("this conversation has another agent now".into()),
+                });
+                let done = format!("This conversation now continues session `{id}`.");
+                (address, adopted.map_or_else(|cause| failed("Adopting the session", cause), |()| done))
+            }
+            (Then::Nothing | Then::ShowShell { .. } | Then::Attach { .. } | Then::Adopt { .. }, _) => return,
+        };
+        self.context.say(&address, &text, "command answered");
+    }
+}
+
+fn shell_report(command: &str, report: &str) -> String {
+    let (code, output) = report.split_once('\n').unwrap_or((report, ""));
+    let output = output.trim_end();
+    let shown = tail(output, MOST_SHELL_OUTPUT);
+    let cut = if shown.len() < output.len() { "[earlier output left out]\n" } else { "" };
+    let transcript = format!("$ {}\n{cut}{shown}", excerpt(command, 500));
+    format!("{}\nexit code {}", fenced(transcript.trim_end()), escaped(code))
+}

@@ -1,0 +1,36 @@
+//! Carries on the conversations of the TypeScript clisbot.
+
+use super::{State, queue::Wait, session::Session};
+use crate::events::{ImportedSession, Note, PairingRequest};
+
+impl State {
+    pub(super) fn on_imported(&mut self, sessions: &[ImportedSession], pairing: &[PairingRequest]) {
+        self.gate.import(pairing);
+        for imported in sessions {
+            if self.sessions.contains_key(&imported.key) {
+                continue;
+            }
+            let mut session = Session {
+                cli_session: imported.cli_session.clone(),
+                loops: imported.loops.clone(),
+                follow_up: imported.follow_up,
+                last_prompt_at: imported.last_prompt_at.or(Some(imported.updated_at)),
+                last_reply_at: imported.last_reply_at,
+                updated_at: imported.updated_at,
+                ..Session::new(imported.key.clone(), imported.agent.clone())
+            };
+            for queued in &imported.queue {
+                let mut prompt =
+                    session.prompt(&mut self.context, &queued.address, &queued.sender, &queued.text);
+                prompt.wait = Wait::InLine;
+                session.note(&mut self.context, prompt.id, Note::Admitted, "imported from sessions.json");
+                session.queue.push_back(prompt);
+            }
+            if !imported.recent.is_empty() {
+                self.context.overheard.remember(imported.key.clone()).extend(imported.recent.iter().cloned());
+            }
+            self.sessions.insert(imported.key.clone(), session);
+            self.touched.push(imported.key.clone());
+        }
+    }
+}
