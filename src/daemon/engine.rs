@@ -5,7 +5,7 @@
 
 use std::{
     collections::VecDeque,
-    mem,
+    env, mem,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     events::{Actor, Effect, Event, RunnerEvent, Seq, Timer, Timestamp},
     log::Log,
-    projections::{State, views},
+    projections::{State, history::Stopwatch, views},
     protocol::{Inbox, Stopping, Submission},
 };
 
@@ -68,6 +68,9 @@ impl Engine {
             runs_timers: false,
             last_timer: None,
             fault: None,
+            stopwatch: env::var_os("CLISBOT_DEBUG_LATENCY")
+                .is_some_and(|on| on == "1")
+                .then(Stopwatch::default),
         };
         the_loop.commit()?;
         thread::Builder::new().name("loop".into()).spawn(move || the_loop.run(&inputs))?;
@@ -134,6 +137,7 @@ struct Loop {
     last_timer: Option<((Timestamp, Timer), Timestamp)>,
     /// Why the last commit failed, and when.
     fault: Option<(String, Instant)>,
+    stopwatch: Option<Stopwatch>,
 }
 
 impl Loop {
@@ -239,6 +243,9 @@ impl Loop {
                 if !matches!(decision.effect, Effect::Note { .. } | Effect::Audit(_)) {
                     let _ = self.effects.send((record.seq, decision.effect.clone()));
                 }
+            }
+            for line in self.stopwatch.iter_mut().flat_map(|stopwatch| stopwatch.lines(record)) {
+                tracing::info!("{line}");
             }
         })?;
         for (stored, seq) in mem::take(&mut self.awaiting_sync) {

@@ -59,6 +59,7 @@ impl Worker {
             }
         };
         self.mask.learn(&config.secrets);
+        self.runners.hide_variables(config.runner_home.hidden_variables.clone());
         let before = self.config.send_replace(config.clone());
         self.bots.replace(Rc::new(self.bots().reconfigured(&config)));
         let changed = was_rejected.is_some() || before.settings != config.settings;

@@ -17,9 +17,9 @@ use crate::{
     daemon::{Client, files, find_program, presence::Role, process::spawn_monitor},
     events::{AgentId, Purpose, codec::MAX_ENCODED},
     protocol::{LocalMessage, MAX_TEXT, Seen, Typed, frame},
+    runners::Cli,
 };
 
-const CLIS: [&str; 3] = ["codex", "claude", "gemini"];
 /// Lines that follow each other this closely are one paste.
 const PASTE_GAP: Duration = Duration::from_millis(10);
 /// For a daemon that is restarting.
@@ -83,9 +83,10 @@ impl Chat {
                     CliError::new(format!("the config has no agent `{agent}`")).hint("clisbot agents list")
                 });
         }
-        let installed = || CLIS.into_iter().find(|cli| find_program(cli).is_some());
+        let clis = Cli::ALL.map(Cli::command);
+        let installed = || clis.into_iter().find(|cli| find_program(cli).is_some());
         let cli = self.cli.as_deref().or_else(installed).unwrap_or_else(|| {
-            eprintln!("No agent CLI ({}) is on PATH, so this is a plain shell.", CLIS.join(", "));
+            eprintln!("No agent CLI ({}) is on PATH, so this is a plain shell.", clis.join(", "));
             "shell"
         });
         Ok(format!("local.{}", cli.to_lowercase()).into())

@@ -59,7 +59,8 @@ pub fn stop(home: &Home, hard: bool) -> CliResult {
     // Tokens given without --persist last for one run.
     let _ = fs::remove_file(&home.runtime_credentials);
     if hard {
-        //PENDING runners::kill_tmux_server(&Config::load_or_last_good(home)?.0.runner_home.tmux_socket).map_err(CliError::new)?;
+        runners::kill_tmux_server(&Config::load_or_last_good(home)?.0.runner_home.tmux_socket)
+            .map_err(CliError::new)?;
         say("every agent's tmux session is ended");
     }
     Ok(())
@@ -118,24 +119,8 @@ pub fn require_tmux() -> CliResult {
 }
 
 pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
-    let spec = config.runner(agent);
-    // Its own PATH, or a path in its workspace, is for the launch to judge.
-    let is_elsewhere =
-        spec.env.contains_key("PATH") || (spec.command.contains('/') && !spec.command.starts_with('/'));
-    if is_elsewhere || find_program(&spec.command).is_some() {
-        return Ok(());
-    }
-    let hint = match spec.command.as_str() {
-        "codex" => "npm install -g @openai/codex".into(),
-        "claude" => "npm install -g @anthropic-ai/claude-code".into(),
-        "gemini" => "npm install -g @google/gemini-cli".into(),
-        _ => format!("install it, or change runner.command of agent `{agent}` in the config"),
-    };
-    Err(CliError::new(format!(
-        "agent `{agent}` runs `{}`, which is not installed or not on PATH",
-        spec.command
-    ))
-    .hint(hint))
+    let found = runners::find_program(&config.runner(agent));
+    found.map(drop).map_err(|why| CliError::new(format!("agent `{agent}` cannot run: {why}")))
 }
 
 /// The tokens are checked after the start, so that the first poll does not wait for that.
