@@ -1,11 +1,9 @@
-//! A block: consecutive records as frames, and the summary that lets a reader skip it.
+//! A block: consecutive records as frames.
 //!
 //! A frame is a tag byte, an audit link if the tag says so, a 32-bit length, and the record. A record
 //! that retention removed keeps its frame with a length of 0, so a missing one is always damage.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Hash, Link, LogError, Result};
+use super::{Link, LogError, Result};
 use crate::events::{Record, Seq, codec};
 
 const UNLINKED: u8 = 0;
@@ -30,8 +28,8 @@ impl Block {
         Self { first, frames: Vec::new() }
     }
 
-    pub(super) fn push(&mut self, record: &Record, link: Option<&Link>) {
-        self.push_frame(&codec::encode(record), link);
+    pub(super) fn push(&mut self, record: Option<&Record>, link: Option<&Link>) {
+        self.push_frame(&record.map(codec::encode).unwrap_or_default(), link);
     }
 
     pub(super) fn push_frame(&mut self, record: &[u8], link: Option<&Link>) {
@@ -39,6 +37,16 @@ impl Block {
         self.frames.extend(link.into_iter().flat_map(|link| [link.digest, link.hash]).flatten());
         self.frames.extend((record.len() as u32).to_le_bytes());
         self.frames.extend_from_slice(record);
+    }
+
+    /// As it is stored and backed up.
+    pub(super) fn packed(&self) -> Vec<u8> {
+        lz4_flex::block::compress_prepend_size(&self.frames)
+    }
+
+    pub(super) fn unpacked(first: Seq, packed: &[u8]) -> Result<Self> {
+        let frames = lz4_flex::block::decompress_size_prepended(packed);
+        Ok(Self { first, frames: frames.map_err(|error| LogError::damaged(first, error.to_string()))? })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry>> {
@@ -74,38 +82,4 @@ fn split_frame(frames: &[u8]) -> Option<(Option<Link>, &[u8], &[u8])> {
     let (length, rest) = rest.split_first_chunk()?;
     let (record, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     Some((link, record, rest))
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
-    pub first: Seq,
-    /// One less than `first` while the block is empty.
-    pub last: Seq,
-    /// The audit chain's newest hash, up to and with this block.
-    pub chain: Hash,
-}
-
-impl Summary {
-    /// Of the empty block that follows this one.
-    pub(super) fn successor(&self) -> Self {
-        Self { first: self.last + 1, last: self.last, chain: self.chain }
-    }
-
-    pub(super) fn note(&mut self, entry: &Entry) {
-        match &entry.record {
-            Some(record) => self.note_record(record, entry.link.as_ref()),
-            None => self.advance(entry.link.as_ref()),
-        }
-    }
-
-    pub(super) fn note_record(&mut self, _record: &Record, link: Option<&Link>) {
-        self.advance(link);
-    }
-
-    fn advance(&mut self, link: Option<&Link>) {
-        self.last += 1;
-        if let Some(link) = link {
-            self.chain = link.hash;
-        }
-    }
 }

@@ -27,6 +27,8 @@ pub enum LogError {
     Unwritable(String),
     #[error("the event log's disk failed: {0}. Check its free space and permissions")]
     Io(#[from] io::Error),
+    #[error("the backup cannot be restored: {0}. Nothing was changed")]
+    BadBackup(String),
     /// The daemon's own words, or why it could not be asked.
     #[error("{0}")]
     Remote(String),

@@ -4,12 +4,15 @@
 //! one compressed *block* and that block's `Summary`. sled's start-up time, memory and disk use follow
 //! its number of pages, and this keeps them few.
 
+mod backup;
 mod block;
 mod chain;
 mod error;
 mod read;
+mod retention;
 mod snapshots;
 mod store;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -20,11 +23,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use block::{Block, Entry, Summary};
-pub use chain::{Hash, Link};
+pub use backup::{back_up, restore};
+pub use block::{Block, Entry};
+pub use chain::{Break, Chain, Hash, Link};
 pub use error::{LogError, Result};
-pub use read::{Records, Source};
+pub use read::{Records, Remote, Scan, Source, Summaries};
 use store::{Shelf, Store, Writes};
+pub use summary::Summary;
 
 use crate::events::{Record, Seq};
 
@@ -81,22 +86,31 @@ impl Log {
     /// survive the machine's. After a failed write, the log must be opened again.
     pub fn append(&self, records: &[Record], sync: bool) -> Result<()> {
         let mut tail = self.tail();
+        let misplaced = (tail.summary.last + 1..).zip(records).find(|(seq, record)| record.seq != *seq);
+        if let (None, Some((expected, record))) = (&tail.failure, misplaced) {
+            return Err(LogError::OutOfOrder { expected, found: record.seq });
+        }
+        self.write(&mut tail, sync, |tail, store| tail.extend(records, store))
+    }
+
+    fn write(
+        &self,
+        tail: &mut Tail,
+        sync: bool,
+        change: impl FnOnce(&mut Tail, &Store) -> Result<Writes>,
+    ) -> Result<()> {
         if let Some(failure) = &tail.failure {
             return Err(LogError::Unwritable(failure.clone()));
         }
-        let misplaced = (tail.summary.last + 1..).zip(records).find(|(seq, record)| record.seq != *seq);
-        if let Some((expected, record)) = misplaced {
-            return Err(LogError::OutOfOrder { expected, found: record.seq });
-        }
         let store = &self.0.store;
-        let written = tail.extend(records, store).and_then(|writes| store.write(writes));
+        let written = change(tail, store).and_then(|writes| store.write(writes));
         let result = written.and_then(|()| if sync { store.sync(tail.summary.last) } else { Ok(()) });
         tail.failure = result.as_ref().err().map(LogError::to_string);
         result
     }
 
     /// Every record from `from` on, but for those that retention removed.
-    pub fn records(&self, from: Seq) -> Records<Self> {
+    pub fn records(&self, from: Seq) -> Records {
         Records::new(self.clone(), from)
     }
 
@@ -114,9 +128,7 @@ impl Tail {
         let mut block = Block::starting_at(summary.first);
         while let Some(frames) = store.get(Shelf::Tail, summary.last + 1, summary.last + 1)? {
             let appended = Block { first: summary.last + 1, frames };
-            for entry in appended.entries() {
-                summary.note(&entry?);
-            }
+            summary.note_block(&appended)?;
             block.frames.extend(appended.frames);
         }
         if store.last_key(Shelf::Tail)?.is_some_and(|seq| seq > summary.last) {
@@ -131,13 +143,10 @@ impl Tail {
         let (mut unwritten_seq, mut unwritten_from) = (self.summary.last + 1, self.block.frames.len());
         for record in records {
             let link = Link::after(&self.summary.chain, record);
-            self.block.push(record, link.as_ref());
-            self.summary.note_record(record, link.as_ref());
+            self.block.push(Some(record), link.as_ref());
+            self.summary.note(Some(record), link.as_ref());
             if self.block.frames.len() >= BLOCK_BYTES {
-                store.clear(Shelf::Tail, self.summary.first..=self.summary.last, &mut writes)?;
-                writes.put_block(&self.block, &self.summary);
-                self.summary = self.summary.successor();
-                self.block = Block::starting_at(self.summary.first);
+                self.pack(store, &mut writes)?;
                 (unwritten_seq, unwritten_from) = (self.summary.first, 0);
             }
         }
@@ -145,5 +154,13 @@ impl Tail {
             writes.put(Shelf::Tail, unwritten_seq, &self.block.frames[unwritten_from..]);
         }
         Ok(writes)
+    }
+
+    fn pack(&mut self, store: &Store, writes: &mut Writes) -> Result<()> {
+        store.clear(Shelf::Tail, self.summary.first..=self.summary.last, writes)?;
+        writes.put_block(&self.block, &self.summary);
+        self.summary = self.summary.successor();
+        self.block = Block::starting_at(self.summary.first);
+        Ok(())
     }
 }

@@ -1,14 +1,26 @@
 //! Reading records, block by block.
 
-use std::vec;
+use std::{cell::RefCell, vec};
 
-use super::{Block, Entry, Log, LogError, Result, store::Shelf};
-use crate::events::{Record, Seq};
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Entry, Log, LogError, Result, Summary, store::Shelf};
+use crate::events::{Record, Seq, codec};
+
+const SUMMARIES_AT_ONCE: usize = 64;
 
 /// Where blocks come from: an open log, or the daemon that has it open.
 pub trait Source {
     /// The block that holds record `seq`; `None` past the end.
     fn block(&self, seq: Seq) -> Result<Option<Block>>;
+
+    /// Of up to `most` blocks, from the one that holds `seq`. The tail's is the last, even when it is
+    /// empty, and stands for any `seq` past the end.
+    fn summaries(&self, seq: Seq, most: usize) -> Result<Vec<Summary>>;
+
+    fn summary(&self, seq: Seq) -> Result<Summary> {
+        self.summaries(seq, 1)?.pop().ok_or_else(|| LogError::damaged(seq, "it is missing"))
+    }
 }
 
 impl Source for Log {
@@ -17,25 +29,125 @@ impl Source for Log {
         if seq >= tail.summary.first {
             return Ok((seq <= tail.summary.last).then(|| tail.block.clone()));
         }
+        self.0.store.block(&self.packed_summary(seq)?).map(Some)
+    }
+
+    fn summaries(&self, mut seq: Seq, most: usize) -> Result<Vec<Summary>> {
+        let mut summaries = Vec::new();
+        while summaries.len() < most {
+            let tail = self.tail();
+            if seq >= tail.summary.first {
+                summaries.push(Summary { bytes: tail.block.frames.len() as u64, ..tail.summary.clone() });
+                break;
+            }
+            let summary = self.packed_summary(seq)?;
+            seq = summary.last + 1;
+            summaries.push(summary);
+        }
+        Ok(summaries)
+    }
+}
+
+impl Log {
+    /// The caller holds the tail's lock, so that retention is not halfway through the block.
+    fn packed_summary(&self, seq: Seq) -> Result<Summary> {
         let store = &self.0.store;
         let summary = store.key_from(Shelf::Summaries, seq)?.map(|last| store.summary(last)).transpose()?;
-        match summary {
-            Some(summary) if summary.first <= seq => store.block(&summary).map(Some),
-            _ => Err(LogError::damaged(seq, "it is missing")),
+        summary.filter(|summary| summary.first <= seq).ok_or_else(|| LogError::damaged(seq, "it is missing"))
+    }
+
+    /// Answers a `Remote`.
+    pub fn serve(&self, scan: &Scan) -> Result<Vec<u8>> {
+        Ok(match *scan {
+            Scan::Block(seq) => match self.block(seq.max(1))? {
+                Some(block) => [&block.first.to_be_bytes()[..], &block.frames].concat(),
+                None => Vec::new(),
+            },
+            Scan::Summaries { seq, most } => {
+                codec::encode(&self.summaries(seq.max(1), most.min(SUMMARIES_AT_ONCE))?)
+            }
+        })
+    }
+}
+
+/// A question for the process that has the log open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Scan {
+    Block(Seq),
+    Summaries { seq: Seq, most: usize },
+}
+
+/// Reads a log through a function that carries each `Scan` to `Log::serve`.
+pub struct Remote<F>(RefCell<F>);
+
+impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Remote<F> {
+    pub fn new(carry: F) -> Self {
+        Self(carry.into())
+    }
+
+    fn ask(&self, scan: &Scan) -> Result<Vec<u8>> {
+        self.0.borrow_mut()(scan).map_err(LogError::Remote)
+    }
+}
+
+impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Source for Remote<F> {
+    fn block(&self, seq: Seq) -> Result<Option<Block>> {
+        let reply = self.ask(&Scan::Block(seq))?;
+        let block = |(first, frames): (&[u8; 8], &[u8])| Block {
+            first: Seq::from_be_bytes(*first),
+            frames: frames.into(),
+        };
+        Ok(reply.split_first_chunk().map(block))
+    }
+
+    fn summaries(&self, seq: Seq, most: usize) -> Result<Vec<Summary>> {
+        codec::decode(&self.ask(&Scan::Summaries { seq, most })?)
+            .map_err(|why| LogError::undecodable(seq, why))
+    }
+}
+
+/// The summaries of the blocks that hold a record from some number on. Ends after its first error.
+pub struct Summaries<'a> {
+    source: &'a dyn Source,
+    /// `None` once the tail's has been fetched.
+    next: Option<Seq>,
+    fetched: vec::IntoIter<Summary>,
+}
+
+impl<'a> Summaries<'a> {
+    pub fn new(source: &'a dyn Source, from: Seq) -> Self {
+        Self { source, next: Some(from.max(1)), fetched: Vec::new().into_iter() }
+    }
+}
+
+impl Iterator for Summaries<'_> {
+    type Item = Result<Summary>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.fetched.len() == 0 {
+            let from = self.next.take()?;
+            let mut fetched = match self.source.summaries(from, SUMMARIES_AT_ONCE) {
+                Ok(fetched) => fetched,
+                Err(error) => return Some(Err(error)),
+            };
+            self.next = fetched.get(SUMMARIES_AT_ONCE - 1).map(|summary| summary.last + 1);
+            fetched.retain(|summary| summary.last >= from.max(summary.first));
+            self.fetched = fetched.into_iter();
         }
+        self.fetched.next().map(Ok)
     }
 }
 
 /// Ends after its first error.
-pub struct Records<S> {
+pub struct Records {
     /// `None` once it has ended.
-    source: Option<S>,
+    source: Option<Log>,
     next: Seq,
     entries: vec::IntoIter<Result<Entry>>,
 }
 
-impl<S: Source> Records<S> {
-    pub fn new(source: S, from: Seq) -> Self {
+impl Records {
+    pub(super) fn new(source: Log, from: Seq) -> Self {
         Self { source: Some(source), next: from.max(1), entries: Vec::new().into_iter() }
     }
 
@@ -52,7 +164,7 @@ impl<S: Source> Records<S> {
     }
 }
 
-impl<S: Source> Iterator for Records<S> {
+impl Iterator for Records {
     type Item = Result<Record>;
 
     fn next(&mut self) -> Option<Self::Item> {

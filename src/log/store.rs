@@ -46,8 +46,12 @@ impl Writes {
     }
 
     pub fn put_block(&mut self, block: &Block, summary: &Summary) {
-        self.put(Shelf::Blocks, summary.last, &block.frames);
-        self.put(Shelf::Summaries, summary.last, &codec::encode(summary));
+        self.put(Shelf::Blocks, summary.last, &block.packed());
+        self.put(
+            Shelf::Summaries,
+            summary.last,
+            &codec::encode(&Summary { bytes: block.frames.len() as u64, ..summary.clone() }),
+        );
     }
 }
 
@@ -137,7 +141,7 @@ impl Store {
         let first = summary.first;
         let packed = self.get(Shelf::Blocks, summary.last, first)?;
         let packed = packed.ok_or_else(|| LogError::damaged(first, "it is missing"))?;
-        Ok(Block { first, frames: packed })
+        Block::unpacked(first, &packed)
     }
 
     /// The lowest number on the shelf that is `seq` or more.
@@ -175,16 +179,12 @@ fn seq_of(key: &[u8]) -> Option<Seq> {
 }
 
 pub fn checksummed(value: &[u8]) -> Vec<u8> {
-    [value, &checksum_of(value)].concat()
+    [value, &crc32fast::hash(value).to_le_bytes()].concat()
 }
 
 pub fn verified(mut bytes: Vec<u8>) -> Option<Vec<u8>> {
     let (value, checksum) = bytes.split_last_chunk()?;
-    let length = (checksum_of(value) == *checksum).then_some(value.len())?;
+    let length = (crc32fast::hash(value).to_le_bytes() == *checksum).then_some(value.len())?;
     bytes.truncate(length);
     Some(bytes)
-}
-
-fn checksum_of(value: &[u8]) -> [u8; 20] {
-    <sha1::Sha1 as sha1::Digest>::digest(value).into()
 }

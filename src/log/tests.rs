@@ -63,7 +63,7 @@ fn synced_records_that_the_disk_lost_are_named() {
 #[test]
 fn a_record_in_a_newer_format_stops_the_reader_at_its_number() {
     let mut block = Block::starting_at(7);
-    block.push(&record(7, 1), None);
+    block.push(Some(&record(7, 1)), None);
     block.push_frame(&[9, 0], None);
     let error = block.entries().collect::<Result<Vec<_>>>().unwrap_err().to_string();
     assert!(error.contains("#8") && error.contains("format 9") && error.contains("newer"), "{error}");
