@@ -88,7 +88,9 @@ impl Log {
         for entry in store.block(&old)?.entries() {
             let entry = entry?;
             // A rebuilt state takes its number from the newest record, so that one stays.
-            let kept = entry.record.filter(|record| !(is_refusal(record) && record.at < cutoff && record.seq < newest));
+            let kept = entry
+                .record
+                .filter(|record| !(is_refusal(record) && record.at < cutoff && record.seq < newest));
             let kept = kept.and_then(|record| thinned(record, |run| runs.contains(&run)));
             block.push(kept.as_ref(), entry.link.as_ref());
             summary.note(kept.as_ref(), entry.link.as_ref());

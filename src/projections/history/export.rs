@@ -1,0 +1,151 @@
+//! Exports: JSON Lines, a header and then one record a line, with all that replaying its runs needs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem::{self, discriminant},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::subjects::{Subject, is_global};
+use crate::events::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    /// The records' format.
+    pub clisbot_export: u8,
+    /// The runs that were asked for; other records are only there for their sake. `None` for a whole log.
+    pub runs: Option<BTreeSet<RunId>>,
+    pub thinned_through: Seq,
+    pub redacted: bool,
+}
+
+/// A record as JSON can hold it: JSON has no keys like a bot's id, so settings' bots go beside them.
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    seq: Seq,
+    at: Timestamp,
+    actor: Actor,
+    cause: Option<Seq>,
+    event: Event,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bots: Vec<(BotId, BotSettings)>,
+    decisions: Vec<Decision>,
+}
+
+impl From<Record> for Line {
+    fn from(Record { seq, at, actor, cause, mut event, decisions }: Record) -> Self {
+        let bots = match &mut event {
+            Event::Configured(settings) => mem::take(&mut Arc::make_mut(settings).bots),
+            _ => BTreeMap::new(),
+        };
+        Self { seq, at, actor, cause, event, bots: bots.into_iter().collect(), decisions }
+    }
+}
+
+impl From<Line> for Record {
+    fn from(Line { seq, at, actor, cause, mut event, bots, decisions }: Line) -> Self {
+        if let Event::Configured(settings) = &mut event {
+            Arc::make_mut(settings).bots.extend(bots);
+        }
+        Self { seq, at, actor, cause, event, decisions }
+    }
+}
+
+/// Some conversations, by their sessions and their places.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conversations {
+    sessions: BTreeSet<SessionKey>,
+    places: BTreeSet<Address>,
+}
+
+impl Conversations {
+    pub fn include(&mut self, subject: Subject) {
+        self.sessions.extend(subject.session.cloned());
+        self.places.extend(subject.address.map(conversation_of));
+    }
+
+    fn hold(&self, subject: Subject) -> bool {
+        subject.session.is_some_and(|session| self.sessions.contains(session))
+            || subject.address.is_some_and(|address| self.places.contains(&conversation_of(address)))
+    }
+}
+
+fn conversation_of(address: &Address) -> Address {
+    Address { nook: address.splitting_nook().cloned(), ..address.clone() }
+}
+
+/// Cuts a log down to some conversations from some record on, and the settings that they ran under.
+pub struct Slice<'a> {
+    conversations: &'a Conversations,
+    from: Seq,
+    /// From here on, every global record is kept: it may be a step of a selected run.
+    selected_from: Seq,
+    errands: BTreeSet<ErrandId>,
+    /// The newest global record of each kind since the last record that was kept.
+    pending: Vec<Record>,
+    has_started: bool,
+}
+
+impl<'a> Slice<'a> {
+    pub fn new(conversations: &'a Conversations, from: Seq, selected_from: Seq) -> Self {
+        Self {
+            conversations,
+            from,
+            selected_from,
+            errands: BTreeSet::new(),
+            pending: Vec::new(),
+            has_started: false,
+        }
+    }
+
+    /// Takes every record of a log in order. Gives those to keep, now that this one is known.
+    pub fn take(&mut self, record: &Record) -> Vec<Record> {
+        if !is_global(&record.event) {
+            return if self.concerns(record) { self.keep(record.clone()) } else { Vec::new() };
+        }
+        let mut record = record.clone();
+        record.decisions.retain(|decision| {
+            let subject = Subject::of_effect(&decision.effect);
+            self.conversations.hold(subject) || subject.session.is_none() && subject.address.is_none()
+        });
+        if let Event::Imported { sessions, pairing } = &mut record.event {
+            sessions.retain(|session| self.conversations.sessions.contains(&session.key));
+            pairing.clear();
+        }
+        // The first start seeds every send key, and no move of a chat replaces another.
+        let is_lasting = match record.event {
+            Event::Started { .. } => !mem::replace(&mut self.has_started, true),
+            Event::ChatMoved { .. } => true,
+            _ => false,
+        };
+        if is_lasting || record.seq >= self.selected_from || self.concerns(&record) {
+            return self.keep(record);
+        }
+        self.pending.retain(|earlier| discriminant(&earlier.event) != discriminant(&record.event));
+        self.pending.push(record);
+        Vec::new()
+    }
+
+    fn concerns(&self, record: &Record) -> bool {
+        let of_errand = match record.event {
+            Event::ErrandDone { errand, .. } | Event::Timer(Timer::Errand(errand)) => {
+                self.errands.contains(&errand)
+            }
+            _ => false,
+        };
+        record.seq >= self.from
+            && (of_errand || Subject::all(record).any(|subject| self.conversations.hold(subject)))
+    }
+
+    fn keep(&mut self, record: Record) -> Vec<Record> {
+        self.errands.extend(record.decisions.iter().filter_map(|decision| match decision.effect {
+            Effect::Errand { id, .. } => Some(id),
+            _ => None,
+        }));
+        self.pending.push(record);
+        mem::take(&mut self.pending)
+    }
+}
