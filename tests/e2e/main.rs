@@ -7,6 +7,7 @@ mod faults;
 mod lifecycle;
 mod message;
 mod operator;
+mod realtime;
 mod replay;
 mod slack;
 mod support;
