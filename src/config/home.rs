@@ -1,6 +1,9 @@
 //! Where clisbot keeps its files.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -46,6 +49,12 @@ impl Home {
             config,
             state,
         }
+    }
+
+    /// A path from the config file: `~/` is the user's home, and a relative one starts beside the file.
+    pub fn expand(&self, written: &str) -> PathBuf {
+        let path = Path::new(written.trim());
+        path.strip_prefix("~").map_or_else(|_| self.config.with_file_name(path), |rest| self.user.join(rest))
     }
 
     pub fn event_log(&self) -> PathBuf {

@@ -1,15 +1,37 @@
 //! `clisbot.json`: parse it, edit it, and resolve it into settings and launch specs.
 
+mod check;
+mod credentials;
+mod document;
+mod files;
 mod home;
+pub mod ids;
+mod path;
+mod places;
+mod resolve;
+mod schema;
+mod source;
+mod variables;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use check::Unset;
+pub use check::zone_name;
+pub use credentials::{Credential, TokenKind, TokenSource, TokenStore, tidy_token};
+pub use document::Document;
 pub use home::Home;
+pub use path::{KeyPath, quoted, suggestion};
+pub use places::{BotPlace, item_text};
+pub use resolve::{LOCAL_PREFIX, LOCAL_SHELL, host_zone, local_agent};
+pub use schema::{BotType, CredentialType, json_schema};
+use serde_json::Value;
+use source::Source;
+pub use variables::referenced_variable;
 
 use crate::{
     channels::BotSpec,
     events::{AgentId, BotId, BotName, ChannelName, ConfigEdit, Millis, Settings},
-    runners::{RunnerHome, RunnerSpec},
+    runners::{Cli, RunnerHome, RunnerSpec},
 };
 
 /// Names the file, the place in it, the cause and the next step. Never holds a token.
@@ -33,6 +55,14 @@ pub struct Config {
     pub monitor: MonitorPolicy,
     /// Misspelt keys, unsupported channels, bots skipped for want of a token.
     pub warnings: Vec<String>,
+    /// How long settled runs' pane output is kept; `None` is for ever.
+    pub retention: Option<Millis>,
+    /// The tokens of every configured bot, enabled or not.
+    pub credentials: BTreeMap<BotId, Vec<Credential>>,
+    /// Enabled bots whose token should be there and is not, each with the cause and the fix. Loading
+    /// does not fail for these, because only the daemon's environment needs to hold the tokens.
+    pub missing_tokens: BTreeMap<BotId, String>,
+    launches: resolve::Launches,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,27 +75,75 @@ pub struct MonitorPolicy {
     pub alert_every: Option<Millis>,
 }
 
-#[expect(unused_variables)]
+/// Finding a warning's line takes a pass over the file.
+const MAX_WARNINGS: usize = 30;
+
 impl Config {
     /// A missing file is an empty config.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        todo!()
+        Self::from_source(home, &Source::read(&home.config)?)
     }
 
     /// For the daemon: as `load`, and keeps a copy of a good file. If the file is wrong and a copy
     /// exists, gives that config together with the error.
     pub fn load_or_last_good(home: &Home) -> Result<(Self, Option<ConfigError>), ConfigError> {
-        todo!()
+        let copy = home.state.join("clisbot.last-good.json");
+        let kept = source::read_text(&copy).ok().flatten();
+        match Source::read(&home.config).and_then(|source| Ok((Self::from_source(home, &source)?, source))) {
+            Ok((mut config, source)) => {
+                if kept.as_ref() != Some(&source.text) {
+                    config
+                        .warnings
+                        .extend(files::write_private(&copy, &source.text).err().map(|error| error.0));
+                }
+                Ok((config, None))
+            }
+            Err(error) => match kept.map(|text| Self::from_source(home, &Source { file: copy, text })) {
+                Some(Ok(config)) => Ok((config, Some(error))),
+                _ => Err(error),
+            },
+        }
+    }
+
+    fn from_source(home: &Home, source: &Source) -> Result<Self, ConfigError> {
+        Self::resolve(home, source, &source.parse()?, Unset::Refuse)
+    }
+
+    fn resolve(home: &Home, source: &Source, tree: &Value, unset: Unset) -> Result<Self, ConfigError> {
+        let mut warnings = Vec::new();
+        let mut config = check::typed(tree, unset, &mut warnings)
+            .and_then(|file| resolve::resolve(home, file, &mut warnings))
+            .map_err(|problem| ConfigError(source.describe(&problem)))?;
+        config.warnings =
+            warnings.iter().take(MAX_WARNINGS).map(|warning| source.describe(warning)).collect();
+        if warnings.len() > MAX_WARNINGS {
+            config.warnings.push(format!("and {} more", warnings.len() - MAX_WARNINGS));
+        }
+        Ok(config)
     }
 
     /// An id that the config does not list runs on the defaults.
     pub fn runner(&self, agent: &AgentId) -> RunnerSpec {
-        todo!()
+        self.launches.runner(agent)
+    }
+
+    /// The CLI family that an agent is configured for, whatever program it runs.
+    pub fn cli(&self, agent: &AgentId) -> Cli {
+        self.launches.cli(agent)
+    }
+
+    /// The template that an agent's workspace was seeded from.
+    pub fn bot_type(&self, agent: &AgentId) -> Option<BotType> {
+        self.launches.bot_type(agent)
+    }
+
+    /// Agents that chats can reach: all but the built-in ones of `clisbot chat`.
+    pub fn agent_ids(&self) -> impl Iterator<Item = &AgentId> {
+        self.settings.agents.keys().filter(|id| !id.as_str().starts_with(LOCAL_PREFIX))
     }
 }
 
 /// Applies a chat command's edit to the file, atomically and under the lock.
-#[expect(unused_variables)]
 pub fn apply(home: &Home, edit: &ConfigEdit) -> Result<(), ConfigError> {
-    todo!()
+    Document::edit(home, |document| document.apply(edit))
 }
