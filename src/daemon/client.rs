@@ -3,9 +3,9 @@
 
 use std::{
     env,
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, Read, Write},
     os::unix::net::UnixStream,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
@@ -17,9 +17,9 @@ use crate::{
         Address, AgentId, Caller, ChannelName, Operation, PairingRequest, Permission, Receipt, SessionKey,
         codec::MAX_ENCODED,
     },
-    log::{Log, LogError},
+    log::{Log, LogError, Remote, Scan, Source},
     projections::views::{Conversation, Having, Overview},
-    protocol::{Call, MAILBOX_VARIABLE, Query, Reply, SessionDirs, Status, frame, mailbox::Entry},
+    protocol::{Call, MAILBOX_VARIABLE, Query, Reply, ScanHead, SessionDirs, Status, frame, mailbox::Entry},
 };
 
 /// Less than the ten seconds after which Codex stops waiting for a command.
@@ -128,6 +128,25 @@ impl Client {
         Ok(socket)
     }
 
+    /// The log, through the daemon if one runs. `None` if there is no log yet.
+    pub fn log_source(&self) -> Result<Option<Box<dyn Source>>> {
+        if self.is_agent() {
+            return Err("the log holds every conversation, so only the operator may read it".into());
+        }
+        let mut socket = match self.way()? {
+            Way::Log(log) => return Ok(log.map(|log| Box::new(log) as _)),
+            Way::Socket(socket) => socket,
+        };
+        succeeded(exchange(&mut socket, &Call::ReadLog)?)?;
+        let mut ask = move |scan: &Scan| -> Result<Vec<u8>> {
+            socket.write_all(&frame::encode(scan)).map_err(not_answering)?;
+            let mut bytes = vec![0; frame::read::<ScanHead>(&mut socket, MAX_ENCODED).map_err(not_answering)??];
+            socket.read_exact(&mut bytes).map_err(not_answering)?;
+            Ok(bytes)
+        };
+        Ok(Some(Box::new(Remote::new(move |scan: &Scan| ask(scan).map_err(|error| error.0)))))
+    }
+
     fn query(&self, query: Query) -> Result<Reply> {
         self.call(&Call::Query(query))
     }
@@ -146,7 +165,7 @@ impl Client {
         })
     }
 
-    fn through_mailbox(&self, mailbox: &PathBuf, call: &Call, can_wait: bool) -> Result<Reply> {
+    fn through_mailbox(&self, mailbox: &Path, call: &Call, can_wait: bool) -> Result<Reply> {
         let attachment = match call {
             Call::Request { operation, .. } => outgoing::local_source(operation),
             _ => None,

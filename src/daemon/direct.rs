@@ -13,8 +13,7 @@ use crate::{
         Address, BotId, CallId, CallOutcome, Capabilities, ChatAction, ChatCall, NewMessage, Operation,
         PostId, Purpose, Receipt, Refusal, ToolReply,
     },
-    render,
-};
+    projections::reply_messages, render, };
 
 const MAX_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -55,27 +54,11 @@ pub async fn carry_out(home: &Home, config: &Config, mut operation: Operation) -
         .get(&address.bot)
         .ok_or_else(|| format!("bot {} is not enabled", address.bot))?;
     let actions = match operation {
-        Operation::Send(reply) => {
-            messages(reply, &bot.capabilities)?.into_iter().map(ChatAction::Send).collect()
-        }
-        Operation::Act { action, .. } => VecDeque::from([action]),
+        Operation::Send(reply) => reply_messages(&reply, &bot.capabilities)?.into(),
+Operation::Act { action, .. } => VecDeque::from([action]),
         _ => VecDeque::new(),
     };
     in_order(&*channel, &address, &bot.capabilities, actions).await
-}
-
-fn messages(reply: ToolReply, capabilities: &Capabilities) -> Result<Vec<NewMessage>> {
-    let parts = render::render(&reply.body, capabilities)?;
-    let is_caption = matches!(&parts[..], [only] if render::fits_caption(only, capabilities));
-    let blank = NewMessage { silent: reply.silent, ..NewMessage::default() };
-    let mut messages: Vec<_> =
-        parts.into_iter().map(|part| NewMessage { part: Some(part), ..blank.clone() }).collect();
-    if reply.file.is_some() && !is_caption {
-        messages.insert(0, blank);
-    }
-    let first = messages.first_mut().ok_or("the message shows nothing")?;
-    (first.file, first.reply_to) = (reply.file, reply.reply_to);
-    Ok(messages)
 }
 
 async fn in_order(

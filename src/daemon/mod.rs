@@ -12,6 +12,7 @@ pub mod direct;
 mod effects;
 mod engine;
 pub mod files;
+mod history;
 mod import;
 mod journal;
 mod mailboxes;

@@ -22,7 +22,8 @@ use super::{
 };
 use crate::{
     config::{Config, Home, MonitorPolicy},
-    events::{Address, Body, Millis, Operation, ReplyKind, Roles, SECOND, Timestamp, ToolReply},
+    events::{Address, Body, Millis, Operation, ReplyKind, SECOND, Timestamp, ToolReply},
+projections::access::owners,
 };
 
 /// How long a worker gets to stop by itself.
@@ -216,10 +217,7 @@ fn alerts(nth: u32, policy: &MonitorPolicy, last_alert_at: Option<Timestamp>, no
 
 /// Each owner hears from the first bot of their platform that reaches them.
 async fn alert_owners(home: &Home, config: &Config, text: &str) {
-    let owners = config.settings.app.roles.roles.iter().filter(|role| role.name == Roles::OWNER);
-    for (channel, user) in
-        owners.flat_map(|role| &role.users).filter_map(|owner| owner.as_str().split_once(':'))
-    {
+for (channel, user) in owners(&config.settings).filter_map(|owner| owner.as_str().split_once(':')) {
         for bot in config.bots.keys().filter(|bot| bot.channel.as_str() == channel) {
             let (to, body) = (Address::dm(bot.clone(), user), Body::markdown(text));
             let alert =

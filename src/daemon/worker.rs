@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    Error, Mask, Result, VERSION, block_on, bots::Bots, control, engine::Engine, entropy, import,
+    Error, Mask, Result, VERSION, block_on, bots::Bots, control, engine::Engine, entropy, history, import,
     journal::Journal, mailboxes::Mailboxes, mirror::Mirror, outgoing, presence::Role, process::StopSignals,
     wrapper,
 };
@@ -149,8 +149,9 @@ impl Worker {
             in_flight: watch::Sender::new(()),
         });
         task::spawn_local(worker.clone().follow_mailboxes(changes));
-        Ok(worker)
-    }
+        task::spawn_local(history::prune_daily(worker.clone()));
+Ok(worker)
+}
 
     pub fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()

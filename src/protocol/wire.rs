@@ -35,7 +35,12 @@ pub enum Call {
     IssueOwnerCode,
     /// The connection carries `Typed` one way and `Seen` the other from here on.
     Chat(AgentId),
+    /// The connection carries a `log::Scan` one way and a `ScanHead` the other from here on.
+    ReadLog,
 }
+
+/// How many raw bytes follow, or why none do.
+pub type ScanHead = Result<usize, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Query {

@@ -16,7 +16,8 @@ use crate::{
     config::{Config, Home},
     daemon::{Client, files, find_program, presence::Role, process::spawn_monitor},
     events::{AgentId, Purpose, codec::MAX_ENCODED},
-    protocol::{LocalMessage, MAX_TEXT, Seen, Typed, frame},
+    projections::MAX_MESSAGE_BYTES,
+protocol::{LocalMessage, Seen, Typed, frame},
     runners::Cli,
 };
 
@@ -94,7 +95,7 @@ impl Chat {
 }
 
 fn piped_prompt() -> CliResult<String> {
-    let text = files::read_text(io::stdin(), MAX_TEXT as u64);
+    let text = files::read_text(io::stdin(), MAX_MESSAGE_BYTES as u64);
     match text.map_err(|why| CliError::new(format!("cannot read the prompt: {why}")))?.trim() {
         "" => {
             Err(CliError::new("standard input holds no prompt").hint("echo 'your question' | clisbot chat"))
