@@ -140,7 +140,8 @@ impl Client {
         succeeded(exchange(&mut socket, &Call::ReadLog)?)?;
         let mut ask = move |scan: &Scan| -> Result<Vec<u8>> {
             socket.write_all(&frame::encode(scan)).map_err(not_answering)?;
-            let mut bytes = vec![0; frame::read::<ScanHead>(&mut socket, MAX_ENCODED).map_err(not_answering)??];
+            let mut bytes =
+                vec![0; frame::read::<ScanHead>(&mut socket, MAX_ENCODED).map_err(not_answering)??];
             socket.read_exact(&mut bytes).map_err(not_answering)?;
             Ok(bytes)
         };

@@ -52,7 +52,7 @@ async fn attend(worker: Rc<Worker>, mut socket: UnixStream) {
     let reply = match frame::read_async(&mut socket).await {
         Ok(Call::Chat(agent)) => return chat::attend(&worker, socket, &agent).await,
         Ok(Call::ReadLog) => return drop(history::lend_log(&worker, socket).await),
-Ok(Call::Query(query)) => worker.answer(query).await,
+        Ok(Call::Query(query)) => worker.answer(query).await,
         Ok(Call::Reload) => worker.reload().await.map(|()| Reply::Done),
         Ok(Call::IssueOwnerCode) => issue_owner_code(&worker).await,
         Ok(Call::Request { id, operation, .. }) => {

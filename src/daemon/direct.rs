@@ -13,7 +13,9 @@ use crate::{
         Address, BotId, CallId, CallOutcome, Capabilities, ChatAction, ChatCall, NewMessage, Operation,
         PostId, Purpose, Receipt, Refusal, ToolReply,
     },
-    projections::reply_messages, render, };
+    projections::reply_messages,
+    render,
+};
 
 const MAX_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -55,7 +57,7 @@ pub async fn carry_out(home: &Home, config: &Config, mut operation: Operation) -
         .ok_or_else(|| format!("bot {} is not enabled", address.bot))?;
     let actions = match operation {
         Operation::Send(reply) => reply_messages(&reply, &bot.capabilities)?.into(),
-Operation::Act { action, .. } => VecDeque::from([action]),
+        Operation::Act { action, .. } => VecDeque::from([action]),
         _ => VecDeque::new(),
     };
     in_order(&*channel, &address, &bot.capabilities, actions).await

@@ -19,8 +19,12 @@ pub async fn lend_log(worker: &Worker, mut socket: UnixStream) -> Result {
         // Asked for each time: a handle kept by a slow reader would stop a failed log from being opened again.
         let log = worker.engine.ask(|now| now.log.cloned()).await?;
         let bytes = match log {
-            Some(log) => task::spawn_blocking(move || log.serve(&scan).map_err(|error| error.to_string())).await?,
-            None => Err("the event log cannot be written, and is closed meanwhile. See `clisbot status`".into()),
+            Some(log) => {
+                task::spawn_blocking(move || log.serve(&scan).map_err(|error| error.to_string())).await?
+            }
+            None => {
+                Err("the event log cannot be written, and is closed meanwhile. See `clisbot status`".into())
+            }
         };
         let head: ScanHead = bytes.as_ref().map(Vec::len).map_err(String::clone);
         socket.write_all(&[frame::encode(&head), bytes.unwrap_or_default()].concat()).await?;
@@ -31,7 +35,9 @@ pub async fn lend_log(worker: &Worker, mut socket: UnixStream) -> Result {
 pub async fn prune_daily(worker: Rc<Worker>) -> Result {
     let mut due = wall_time() + MINUTE;
     loop {
-        let found = worker.engine.wait_for(move |at| Some((at.log.filter(|_| at.state.now() >= due)?.clone(), at.state.now())));
+        let found = worker
+            .engine
+            .wait_for(move |at| Some((at.log.filter(|_| at.state.now() >= due)?.clone(), at.state.now())));
         let (log, now) = found.await?;
         due = now + DAY;
         let Some(retention) = worker.config().retention else { continue };

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     config::{Config, Home, MonitorPolicy},
     events::{Address, Body, Millis, Operation, ReplyKind, SECOND, Timestamp, ToolReply},
-projections::access::owners,
+    projections::access::owners,
 };
 
 /// How long a worker gets to stop by itself.
@@ -217,7 +217,7 @@ fn alerts(nth: u32, policy: &MonitorPolicy, last_alert_at: Option<Timestamp>, no
 
 /// Each owner hears from the first bot of their platform that reaches them.
 async fn alert_owners(home: &Home, config: &Config, text: &str) {
-for (channel, user) in owners(&config.settings).filter_map(|owner| owner.as_str().split_once(':')) {
+    for (channel, user) in owners(&config.settings).filter_map(|owner| owner.as_str().split_once(':')) {
         for bot in config.bots.keys().filter(|bot| bot.channel.as_str() == channel) {
             let (to, body) = (Address::dm(bot.clone(), user), Body::markdown(text));
             let alert =

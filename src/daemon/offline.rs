@@ -17,7 +17,9 @@ pub fn answer(home: &Home, log: Option<Log>, caller: Caller, call: &Call) -> Res
             store(home, log, Request { id: id.clone(), caller, operation: (**operation).clone() })
         }
         Call::Reload => Ok(Reply::Done),
-        Call::IssueOwnerCode | Call::Chat(_) | Call::ReadLog => Err("clisbot is not running. Run `clisbot start`".into()),
+        Call::IssueOwnerCode | Call::Chat(_) | Call::ReadLog => {
+            Err("clisbot is not running. Run `clisbot start`".into())
+        }
     }
 }
 

@@ -150,8 +150,8 @@ impl Worker {
         });
         task::spawn_local(worker.clone().follow_mailboxes(changes));
         task::spawn_local(history::prune_daily(worker.clone()));
-Ok(worker)
-}
+        Ok(worker)
+    }
 
     pub fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()

@@ -108,6 +108,7 @@ fn a_start_that_cannot_work_says_why_and_leaves_nothing_running() {
     fs::write(world.config_path(), config).unwrap();
     refused("CLISBOT_HOME", &world.root().join("empty"), "--telegram-bot-token");
     refused("PATH", &world.path_with(&[]), "tmux");
+    refused("TELEGRAM_BOT_TOKEN", "".as_ref(), "TELEGRAM_BOT_TOKEN");
     refused("TELEGRAM_BOT_TOKEN", "7000:revoked-long-ago".as_ref(), "set-credentials");
     world.configure(json!({ "agents": { "list": [{ "id": "default", "cli": "codex" }] } }));
     refused("PATH", &world.path_with(&["tmux"]), "@openai/codex");

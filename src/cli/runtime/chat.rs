@@ -13,11 +13,11 @@ use clap::Args;
 use super::lifecycle::{require_cli, require_tmux};
 use crate::{
     cli::{CliError, CliResult},
-    config::{Config, Home},
+    config::{Config, Home, LOCAL_PREFIX},
     daemon::{Client, files, find_program, presence::Role, process::spawn_monitor},
     events::{AgentId, Purpose, codec::MAX_ENCODED},
     projections::MAX_MESSAGE_BYTES,
-protocol::{LocalMessage, Seen, Typed, frame},
+    protocol::{LocalMessage, Seen, Typed, frame},
     runners::Cli,
 };
 
@@ -90,7 +90,7 @@ impl Chat {
             eprintln!("No agent CLI ({}) is on PATH, so this is a plain shell.", clis.join(", "));
             "shell"
         });
-        Ok(format!("local.{}", cli.to_lowercase()).into())
+        Ok(format!("{LOCAL_PREFIX}{}", cli.to_lowercase()).into())
     }
 }
 

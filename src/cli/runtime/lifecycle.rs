@@ -1,13 +1,13 @@
 //! `start`, `stop` and `restart`.
 
-use std::{fs, sync::mpsc, thread, time::Duration};
+use std::{collections::BTreeSet, fs, sync::mpsc, thread, time::Duration};
 
 use clap::Args;
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::say;
 use crate::{
-    channels::{IdentifyError, Identity, local},
+    channels::{IdentifyError, Identity},
     cli::{CliError, CliResult},
     config::{Config, Home},
     daemon::{
@@ -95,12 +95,14 @@ fn end_processes(home: &Home) -> CliResult<bool> {
 
 fn checked_config(home: &Home) -> CliResult<Config> {
     let (config, rejected) = Config::load_or_last_good(home)?;
+    if config.bots.is_empty() && !config.missing_tokens.is_empty() {
+        return Err(CliError::new(config.missing_tokens.values().cloned().collect::<Vec<_>>().join("\n")));
+    }
     rejected.iter().for_each(|error| eprintln!("warning: running on the last good config: {error}"));
     config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     require_tmux()?;
-    if config.bots.keys().any(|bot| *bot != local::bot()) {
-        let listed = config.settings.agents.keys().filter(|agent| !agent.as_str().starts_with("local."));
-        let listed: Vec<_> = listed.chain([&config.settings.default_agent]).collect();
+    if !config.bots.is_empty() {
+        let listed: BTreeSet<_> = config.agent_ids().chain([&config.settings.default_agent]).collect();
         let mut missing: Vec<_> =
             listed.iter().filter_map(|agent| require_cli(&config, agent).err()).collect();
         if missing.len() == listed.len() {

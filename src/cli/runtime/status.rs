@@ -6,7 +6,7 @@ use super::say;
 use crate::{
     channels::local,
     cli::CliResult,
-    config::Home,
+    config::{Home, LOCAL_PREFIX},
     daemon::{
         Client, VERSION,
         monitor::{MonitorState, Phase},
@@ -168,7 +168,7 @@ impl Report {
             self.warnings.push("nobody owns this bot yet; `clisbot restart` prints a new owner code".into());
         }
         let is_shown = |id: &AgentId| {
-            !id.as_str().starts_with("local.") || runners.iter().any(|(_, of)| of.agent == *id)
+            !id.as_str().starts_with(LOCAL_PREFIX) || runners.iter().any(|(_, of)| of.agent == *id)
         };
         for (id, agent) in settings.agents.iter().filter(|(id, _)| is_shown(id)) {
             let (cli, modes) = (agent.cli.clone(), Modes::of(&agent.layer));
