@@ -13,7 +13,7 @@ use clisbot::{
 use serde_json::{Value, json};
 
 use crate::{
-    realtime::{attempt, now, plain, posted, received_up_to, refusal, reports, texts},
+    realtime::{Realtime, attempt, now, plain, posted, received_up_to, refusal, reports, texts},
     support::{
         Adapter, CallKind, Fault, PATIENCE,
         Person::{Member, Owner},
@@ -147,6 +147,24 @@ fn a_refresh_opens_the_new_socket_while_the_old_one_still_works() {
     sim.dm(Owner, "on the new one");
     assert_eq!(texts(&adapter.inbound(2)), ["on the old socket", "on the new one"]);
     assert_eq!((adapter.health(1), sim.workspace().lines.len()), (vec![Health::Active], 2));
+}
+
+#[test]
+fn catching_up_goes_on_from_where_a_rate_limit_stopped_it() {
+    let adapter = Adapter::<Slack>::listening();
+    let (sim, board) = (&adapter.sim, adapter.sim.board());
+    let threads = ["first", "second"].map(|text| sim.mention(Owner, text));
+    for _ in 0..40 {
+        sim.post(Slack::GROUP, Member, json!({ "text": "chatter" }));
+    }
+    all_acknowledged(sim);
+    let last = threads[1].thread.clone();
+    board.inject(1, Slack::rate_limit(1), move |call| call.body["ts"].as_str() == last.as_deref());
+    sim.outage(|| sim.follow_up(&threads[1], Owner, "missed"));
+    received_up_to(&adapter, "missed");
+    let readings = board.calls().into_iter().filter(|call| !call.body["oldest"].is_null());
+    // The top level, each of our two threads, and the refused one again.
+    assert_eq!(readings.count(), 4);
 }
 
 #[test]

@@ -1,25 +1,25 @@
 //! Storing messages in order, those that were sent while no socket was open included.
 //!
-//! After a gap, each known chat is read from its last message on. A live message waits until its own
-//! chat has been read, so it never overtakes an older one, and other chats do not hold it up.
+//! After a gap, each known chat is read from its last message on. A live message waits a little for
+//! its own chat to be read, so that it does not overtake an older one.
 
 use std::{
     cmp::Ordering,
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures_util::{StreamExt, future::try_join_all, stream};
 use tokio::{
     sync::{Notify, OnceCell},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
-use super::Failure;
+use super::{Failure, lock};
 use crate::{
     channels::{Listener, link::Backoff},
-    events::{Actor, Address, Addressing, ChatId, Event, Inbound, MessageId},
+    events::{Actor, Address, Addressing, ChatId, ChatKind, Event, Inbound, MessageId, Seq},
     protocol::{Inbox, Stopping},
 };
 
@@ -27,10 +27,13 @@ use crate::{
 pub const MAX_PAGES: usize = 10;
 /// The most conversations that are caught up on: those with the newest messages.
 const MAX_CONVERSATIONS: usize = 200;
+/// Each costs a call, of which Slack allows about fifty a minute.
+const MAX_THREADS_IN_A_CHAT: usize = 30;
 const THREADS_AT_ONCE: usize = 8;
+const LIVE_MESSAGE_WAIT: Duration = Duration::from_secs(5);
 
 /// What one reading of a chat or thread found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Seen {
     pub messages: Vec<Inbound>,
     /// Threads on the messages read, each with its first message.
@@ -42,11 +45,34 @@ pub trait History {
     async fn after(&self, place: &Address, after: &MessageId) -> Result<Seen, Failure>;
 }
 
-/// A chat's conversations as they stood when the gap began.
-#[derive(Default)]
+/// Where to read one chat from.
 struct Gap {
-    last_seen: Vec<(Address, MessageId)>,
+    /// The chat's newest message when the gap began, wherever in the chat that was.
+    top_level: (Address, MessageId),
+    threads: BTreeMap<Address, MessageId>,
+    /// Readings so far, so that a rate limit half-way does not send us back to the start.
+    progress: Mutex<BTreeMap<Address, Seen>>,
     filled: OnceCell<()>,
+}
+
+impl Gap {
+    /// `still_open` began earlier, so its positions win.
+    fn new(mut last_seen: Vec<(Address, MessageId)>, still_open: Option<&Gap>) -> Option<Self> {
+        last_seen.sort_by(|a, b| by_age(&b.1, &a.1));
+        let (address, newest) = last_seen.first().cloned()?;
+        let threads = last_seen.into_iter().filter(|(address, _)| address.nook.is_some());
+        let mut gap = Self {
+            top_level: (Address { nook: None, ..address }, newest),
+            threads: threads.take(MAX_THREADS_IN_A_CHAT).collect(),
+            progress: Mutex::default(),
+            filled: OnceCell::new(),
+        };
+        if let Some(earlier) = still_open {
+            gap.top_level = earlier.top_level.clone();
+            gap.threads.extend(earlier.threads.clone());
+        }
+        Some(gap)
+    }
 }
 
 struct Positions {
@@ -74,29 +100,25 @@ impl<'a, H: History> CatchUp<'a, H> {
 
     /// Call once a new socket is receiving, and before any of its messages is stored.
     pub fn note_gap(&self) {
-        let Positions { newest, gaps } = &mut *self.positions();
-        let mut opened = BTreeMap::<ChatId, Gap>::new();
+        let Positions { newest, gaps } = &mut *lock(&self.positions);
+        let mut chats = BTreeMap::<ChatId, Vec<_>>::new();
         for (address, message) in newest.iter() {
-            opened
-                .entry(address.chat.clone())
-                .or_default()
-                .last_seen
-                .push((address.clone(), message.clone()));
+            chats.entry(address.chat.clone()).or_default().push((address.clone(), message.clone()));
         }
-        // A gap that is still open began earlier, and covers this one.
         gaps.retain(|_, gap| !gap.filled.initialized());
-        for (chat, gap) in opened {
-            gaps.entry(chat).or_insert_with(|| gap.into());
+        for (chat, last_seen) in chats {
+            let gap = Gap::new(last_seen, gaps.get(&chat).map(Arc::as_ref));
+            gaps.extend(gap.map(|gap| (chat, gap.into())));
         }
         self.gap_opened.notify_one();
     }
 
     /// Returns once the message is on disk.
     pub async fn store(&self, inbound: Inbound) -> Result<(), Stopping> {
-        let gap = self.positions().gaps.get(&inbound.address.chat).cloned();
+        let gap = lock(&self.positions).gaps.get(&inbound.address.chat).cloned();
         if let Some(gap) = gap {
             // If history cannot be read now, `run` tries again; this message does not wait for that.
-            let _ = self.fill(&gap).await;
+            let _ = timeout(LIVE_MESSAGE_WAIT, self.fill(&gap)).await;
         }
         self.hand_over(inbound).await.map(drop)
     }
@@ -114,7 +136,7 @@ impl<'a, H: History> CatchUp<'a, H> {
 
     /// How long to wait before trying again, if any gap is left.
     async fn fill_all(&self) -> Option<Duration> {
-        let gaps: Vec<_> = self.positions().gaps.values().cloned().collect();
+        let gaps: Vec<_> = lock(&self.positions).gaps.values().cloned().collect();
         let mut wait = None;
         for gap in gaps {
             if let Err(failure) = self.fill(&gap).await {
@@ -127,7 +149,8 @@ impl<'a, H: History> CatchUp<'a, H> {
 
     async fn fill(&self, gap: &Gap) -> Result<(), Failure> {
         let fill = async || {
-            let missed = self.missed(&gap.last_seen).await?;
+            let missed = self.missed(gap).await?;
+            lock(&gap.progress).clear();
             // If clisbot is stopping, its next start finds the same gap.
             let _ = try_join_all(missed.into_iter().map(|inbound| self.hand_over(inbound))).await;
             Ok(())
@@ -136,14 +159,11 @@ impl<'a, H: History> CatchUp<'a, H> {
     }
 
     /// Oldest first across the whole chat, so that a crash half-way leaves no hole behind the newest.
-    async fn missed(&self, last_seen: &[(Address, MessageId)]) -> Result<Vec<Inbound>, Failure> {
-        let Some((address, newest)) = last_seen.iter().max_by(|a, b| by_age(&a.1, &b.1)) else {
-            return Ok(Vec::new());
-        };
-        let Seen { mut messages, mut threads } =
-            self.read((Address { nook: None, ..address.clone() }, newest.clone())).await?;
-        threads.extend(last_seen.iter().filter(|(address, _)| address.nook.is_some()).cloned());
-        let mut readings = stream::iter(threads).map(|thread| self.read(thread)).buffered(THREADS_AT_ONCE);
+    async fn missed(&self, gap: &Gap) -> Result<Vec<Inbound>, Failure> {
+        let Seen { mut messages, threads } = self.read(gap, gap.top_level.clone()).await?;
+        let threads: BTreeMap<_, _> = threads.into_iter().chain(gap.threads.clone()).collect();
+        let mut readings =
+            stream::iter(threads).map(|thread| self.read(gap, thread)).buffered(THREADS_AT_ONCE);
         while let Some(seen) = readings.next().await {
             messages.extend(seen?.messages);
         }
@@ -152,17 +172,22 @@ impl<'a, H: History> CatchUp<'a, H> {
     }
 
     /// A place that is gone or closed to us has nothing to catch up on.
-    async fn read(&self, (place, after): (Address, MessageId)) -> Result<Seen, Failure> {
-        match self.history.after(&place, &after).await {
+    async fn read(&self, gap: &Gap, (place, after): (Address, MessageId)) -> Result<Seen, Failure> {
+        if let Some(seen) = lock(&gap.progress).get(&place) {
+            return Ok(seen.clone());
+        }
+        let seen = match self.history.after(&place, &after).await {
             Err(failure) if failure.retry_in().is_none() => {
                 tracing::warn!("cannot catch up on {place}: {}", failure.detail());
-                Ok(Seen::default())
+                Seen::default()
             }
-            seen => seen,
-        }
+            seen => seen?,
+        };
+        lock(&gap.progress).insert(place, seen.clone());
+        Ok(seen)
     }
 
-    fn hand_over(&self, inbound: Inbound) -> impl Future<Output = Result<u64, Stopping>> + use<H> {
+    fn hand_over(&self, inbound: Inbound) -> impl Future<Output = Result<Seq, Stopping>> + use<H> {
         if inbound.addressing != Addressing::Button {
             self.advance(&inbound);
         }
@@ -171,8 +196,13 @@ impl<'a, H: History> CatchUp<'a, H> {
     }
 
     fn advance(&self, inbound: &Inbound) {
-        let newest = &mut self.positions().newest;
-        let seen = newest.entry(inbound.address.clone()).or_insert_with(|| inbound.message.clone());
+        let mut place = inbound.address.clone();
+        // A channel's chatter would otherwise crowd out the threads that are conversations with us.
+        let is_chatter = place.kind == ChatKind::Channel
+            && matches!(inbound.addressing, Addressing::Nobody | Addressing::Others);
+        place.nook.take_if(|thread| is_chatter && thread.id() == inbound.message.as_str());
+        let newest = &mut lock(&self.positions).newest;
+        let seen = newest.entry(place).or_insert_with(|| inbound.message.clone());
         if by_age(seen, &inbound.message).is_lt() {
             *seen = inbound.message.clone();
         }
@@ -181,10 +211,6 @@ impl<'a, H: History> CatchUp<'a, H> {
         {
             newest.remove(&oldest.clone());
         }
-    }
-
-    fn positions(&self) -> MutexGuard<'_, Positions> {
-        self.positions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

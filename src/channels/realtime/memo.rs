@@ -1,15 +1,10 @@
 //! Small things that an adapter remembers to save a call. All of it can be looked up again.
 
-use std::{
-    collections::BTreeMap,
-    mem,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, mem, sync::Mutex, time::Duration};
 
 use tokio::time::Instant;
 
-use super::Failure;
+use super::{Failure, lock};
 use crate::events::{Millis, Refusal};
 
 /// Holds at least the newest `GENERATION` entries, and at most twice as many.
@@ -25,11 +20,11 @@ impl<V> Default for Memo<V> {
 
 impl<V: Clone> Memo<V> {
     pub fn get(&self, key: &str) -> Option<V> {
-        self.generations().iter().find_map(|generation| generation.get(key)).cloned()
+        lock(&self.0).iter().find_map(|generation| generation.get(key)).cloned()
     }
 
     pub fn set(&self, key: &str, value: V) {
-        let [new, old] = &mut *self.generations();
+        let [new, old] = &mut *lock(&self.0);
         if new.len() >= GENERATION {
             *old = mem::take(new);
         }
@@ -37,7 +32,7 @@ impl<V: Clone> Memo<V> {
     }
 
     pub fn forget(&self, key: &str) {
-        for generation in &mut *self.generations() {
+        for generation in &mut *lock(&self.0) {
             generation.remove(key);
         }
     }
@@ -53,10 +48,6 @@ impl<V: Clone> Memo<V> {
         let value = fetch.await?;
         self.set(key, value.clone());
         Ok(value)
-    }
-
-    fn generations(&self) -> MutexGuard<'_, [BTreeMap<String, V>; 2]> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -6,7 +6,10 @@ mod hosts;
 mod memo;
 mod socket;
 
-use std::time::Duration;
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 pub use catch_up::{CatchUp, History, MAX_PAGES, Seen};
 pub use failure::Failure;
@@ -68,6 +71,10 @@ impl Reconnects {
         self.backoff.wait().await;
         self.began = Instant::now();
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A string field; empty if it is missing or of another type.

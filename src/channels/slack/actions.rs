@@ -49,8 +49,12 @@ impl Slack {
                 Ok(landed(Some(message.as_str())))
             }
             ChatAction::Delete(message) => {
-                self.ensure("chat.delete", json!({ "channel": channel, "ts": message }), "message_not_found")
-                    .await
+                self.ensure(
+                    "chat.delete",
+                    json!({ "channel": channel, "ts": message }),
+                    &["message_not_found"],
+                )
+                .await
             }
             ChatAction::Typing => self.set_status(place, true).await,
             ChatAction::ClearTyping => self.set_status(place, false).await,
@@ -58,17 +62,19 @@ impl Slack {
                 let mut arguments = on(message);
                 arguments["name"] = emoji.trim().trim_matches(':').into();
                 if *remove {
-                    self.ensure("reactions.remove", arguments, "no_reaction").await
+                    self.ensure("reactions.remove", arguments, &["no_reaction"]).await
                 } else {
-                    self.ensure("reactions.add", arguments, "already_reacted").await
+                    self.ensure("reactions.add", arguments, &["already_reacted"]).await
                 }
             }
             ChatAction::Reactions(message) => {
                 let found = self.api.call("reactions.get", on(message)).await?;
                 Ok(data(items(&found["message"]["reactions"])))
             }
-            ChatAction::Pin(message) => self.ensure("pins.add", on(message), "already_pinned").await,
-            ChatAction::Unpin(Some(message)) => self.ensure("pins.remove", on(message), "no_pin").await,
+            ChatAction::Pin(message) => self.ensure("pins.add", on(message), &["already_pinned"]).await,
+            ChatAction::Unpin(Some(message)) => {
+                self.ensure("pins.remove", on(message), &["no_pin", "not_pinned"]).await
+            }
             ChatAction::Unpin(None) => {
                 Err(Failure::refused(Refusal::Permanent, "Slack needs --message-id to unpin"))
             }
@@ -82,10 +88,10 @@ impl Slack {
         }
     }
 
-    /// The error `already` says that things are as they should be.
-    async fn ensure(&self, method: &str, arguments: Value, already: &str) -> Result<CallOutcome, Failure> {
+    /// The errors in `already` say that things are as they should be.
+    async fn ensure(&self, method: &str, arguments: Value, already: &[&str]) -> Result<CallOutcome, Failure> {
         match self.api.call(method, arguments).await {
-            Err(failure) if !failure.is(already) => Err(failure),
+            Err(failure) if !already.contains(&failure.code.as_str()) => Err(failure),
             _ => Ok(CallOutcome::DONE),
         }
     }
@@ -194,6 +200,6 @@ impl Slack {
             }
         }
         let arguments = status(if is_working { "processing" } else { "active" });
-        self.ensure("agents.sessions.setStatus", arguments, "feature_disabled").await
+        self.ensure("agents.sessions.setStatus", arguments, &["feature_disabled"]).await
     }
 }

@@ -267,6 +267,8 @@ fn written(body: &Value) -> Value {
     let kept = ["content", "components", "flags", "nonce", "poll", "message_reference"];
     fields.retain(|name, _| kept.contains(&name.as_str()));
     fields.entry("content").and_modify(|content| *content = text(content).trim().into());
+    let answers = fields.get_mut("poll").and_then(|poll| poll["answers"].as_array_mut());
+    answers.into_iter().flatten().zip(1..).for_each(|(answer, id)| answer["answer_id"] = id.into());
     fields.into()
 }
 
