@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use futures_util::future::join_all;
 
-use super::{Mask, Result, block_on, bots::Bots, entropy, outgoing};
+use super::{Mask, Result, bots::Bots, entropy, outgoing};
 use crate::{
     channels::{Channel, IdentifyError, Identity},
     config::{Config, Home},
@@ -21,21 +21,16 @@ const MAX_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const IDENTIFY_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn identify_all(
+pub async fn identify_all(
     home: &Home,
     config: &Config,
-) -> Result<Vec<(BotId, std::result::Result<Identity, IdentifyError>)>> {
-    block_on(async {
-        let bots = Bots::connect(home, config);
-        Ok(join_all(bots.remote().map(|(id, channel)| async move {
-            let late = |_| Err(IdentifyError::Unreachable("no answer in time".into()));
-            (
-                id.clone(),
-                tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late),
-            )
-        }))
-        .await)
-    })
+) -> Vec<(BotId, std::result::Result<Identity, IdentifyError>)> {
+    let bots = Bots::connect(home, config);
+    let answers = bots.remote().map(|(id, channel)| async move {
+        let late = |_| Err(IdentifyError::Unreachable("no answer in time".into()));
+        (id.clone(), tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late))
+    });
+    join_all(answers).await
 }
 
 /// Carries out `Operation::Send` or `Operation::Act`.

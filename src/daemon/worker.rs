@@ -67,7 +67,7 @@ impl Drop for Listening {
     }
 }
 
-/// Runs until it is told to stop. Calls `ready` once commands can reach it.
+/// Runs until it is told to stop. Calls `ready`, inside its runtime, once commands can reach it.
 pub fn run(home: &Home, mask: Mask, ready: impl FnOnce()) -> Result {
     Role::Worker.take(home)?;
     block_on(async {

@@ -8,10 +8,10 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::say;
 use crate::{
     channels::{IdentifyError, Identity},
-    cli::{CliError, CliResult},
+    cli::{CliError, CliResult, setup::FirstRun},
     config::{Config, Home},
     daemon::{
-        Client, Mask, direct, find_program,
+        Client, Mask, block_on, direct, find_program,
         monitor::{Phase, Tenure, WORKER_PATIENCE},
         presence::{Role, already_running},
         process::spawn_monitor,
@@ -128,7 +128,7 @@ pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
 /// The tokens are checked after the start, so that the first poll does not wait for that.
 fn detached(home: &Home, config: &Config) -> CliResult {
     spawn_monitor(home)?;
-    let bots = Bots::identify(home, config)?;
+    let bots = Bots(block_on(async { Ok(direct::identify_all(home, config).await) })?);
     if bots.are_all_refused() {
         end_processes(home)?;
         return bots.verdict();
@@ -144,18 +144,18 @@ fn in_foreground(home: &Home, config: Config) -> CliResult {
     let _tenure = Tenure::begin(home, Phase::Foreground)?;
     let (fatal, refusal) = mpsc::channel();
     let greeted = home.clone();
-    let greet = move || -> CliResult {
-        let bots = Bots::identify(&greeted, &config)?;
+    let greet = async move {
+        // On the worker's runtime: HTTP connections are shared, and end with the runtime that made them.
+        let bots = Bots(direct::identify_all(&greeted, &config).await);
         if bots.are_all_refused() {
             let _ = fatal.send(bots.verdict());
-            return Ok(kill_process(getpid(), Signal::TERM)?);
+            let _ = kill_process(getpid(), Signal::TERM);
+        } else {
+            let greet = move || bots.greet(&greeted, &config).and(bots.verdict());
+            thread::spawn(move || greet().unwrap_or_else(|error| eprintln!("{error}")));
         }
-        bots.greet(&greeted, &config)?;
-        bots.verdict()
     };
-    worker::run(home, mask, || {
-        drop(thread::spawn(move || greet().unwrap_or_else(|error| eprintln!("{error}"))))
-    })?;
+    worker::run(home, mask, || drop(tokio::task::spawn_local(greet)))?;
     refusal.try_recv().unwrap_or(Ok(()))
 }
 
@@ -163,10 +163,6 @@ fn in_foreground(home: &Home, config: Config) -> CliResult {
 struct Bots(Vec<(BotId, Result<Identity, IdentifyError>)>);
 
 impl Bots {
-    fn identify(home: &Home, config: &Config) -> CliResult<Self> {
-        Ok(Self(direct::identify_all(home, config)?))
-    }
-
     fn refusals(&self) -> Vec<String> {
         let refusal = |(bot, identity): &(BotId, _)| match identity {
             Err(IdentifyError::TokenRefused(why)) => Some(format!("{bot}: {why}")),
@@ -214,16 +210,5 @@ impl Bots {
             links.for_each(|link| say(format_args!("Or open {link}{code}")));
         }
         Ok(())
-    }
-}
-//PENDING
-#[derive(Args)]
-struct FirstRun {}
-impl FirstRun {
-    fn is_empty(&self) -> bool {
-        true
-    }
-    fn apply(&self, _: &Home) -> CliResult {
-        todo!()
     }
 }
