@@ -44,8 +44,9 @@ impl Log {
         for summary in Summaries::new(self, 1) {
             let Summary { first, bulky, ended: ended_here, oldest_refusal, .. } = summary?;
             bulky.into_iter().for_each(|run| blocks_of.entry(run).or_default().push(first));
-            let is_expired = |(run, at): &(RunId, Timestamp)| *at < cutoff && blocks_of.contains_key(run);
-            ended.extend(ended_here.into_iter().filter(is_expired).map(|(run, _)| run));
+            let is_expired =
+                |(run, at, _): &(RunId, Timestamp, _)| *at < cutoff && blocks_of.contains_key(run);
+            ended.extend(ended_here.into_iter().filter(is_expired).map(|(run, ..)| run));
             with_refusals.extend(oldest_refusal.filter(|at| *at < cutoff).map(|_| (None, vec![first])));
         }
         let of_runs = ended.into_iter().filter_map(|run| Some((Some(run), blocks_of.remove(&run)?)));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Block, Hash, Link, Result};
 use crate::{
-    events::{Effect, Note, Record, RunId, Seq, SessionKey, Timestamp},
+    events::{Effect, Ending, Note, Record, RunId, Seq, SessionKey, Timestamp},
     projections::history::{
         subjects::runs_named,
         thinning::{bulky_runs, is_refusal},
@@ -28,7 +28,7 @@ pub struct Summary {
     pub audited: u32,
     pub named: BTreeSet<RunId>,
     pub started: Vec<(RunId, SessionKey)>,
-    pub ended: Vec<(RunId, Timestamp)>,
+    pub ended: Vec<(RunId, Timestamp, Ending)>,
     /// Runs with pane output or draft bodies here, for retention.
     pub bulky: BTreeSet<RunId>,
     pub oldest_refusal: Option<Timestamp>,
@@ -70,8 +70,8 @@ impl Summary {
                 Effect::Note { session, run: Some(run), note: Note::RunStarted } => {
                     self.started.push((*run, session.clone()));
                 }
-                Effect::Note { run: Some(run), note: Note::RunEnded(_), .. } => {
-                    self.ended.push((*run, record.at))
+                Effect::Note { run: Some(run), note: Note::RunEnded(ending), .. } => {
+                    self.ended.push((*run, record.at, *ending))
                 }
                 _ => {}
             }

@@ -1,5 +1,7 @@
 //! The audit: who did or tried what, where, in which run, and what came of it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::events::*;
@@ -17,6 +19,8 @@ pub struct AuditRow {
     pub run: Option<String>,
     pub text: String,
     pub outcome: String,
+    /// How the run ended, once it has.
+    pub ending: Option<Ending>,
 }
 
 /// A row must meet every condition that is set.
@@ -39,7 +43,7 @@ impl AuditFilter {
         self.since.is_none_or(|since| since <= newest) && self.until.is_none_or(|until| oldest <= until)
     }
 
-    pub fn rows<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = AuditRow> + 'a {
+    pub fn rows(&self, record: &Record, endings: &BTreeMap<RunId, Ending>) -> impl Iterator<Item = AuditRow> {
         record.decisions.iter().filter_map(move |decision| match &decision.effect {
             Effect::Audit(deed) if self.overlaps(record.at, record.at) && self.admits(deed) => {
                 Some(AuditRow {
@@ -53,6 +57,7 @@ impl AuditFilter {
                     run: deed.run.map(|run| run.to_string()),
                     text: deed.text.clone(),
                     outcome: decision.reason.to_string(),
+                    ending: deed.run.and_then(|run| endings.get(&run)).copied(),
                 })
             }
             _ => None,

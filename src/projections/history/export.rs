@@ -8,7 +8,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::subjects::{Subject, is_global};
+use super::{
+    Share,
+    subjects::{Subject, is_global},
+    tracker::Awaited,
+};
 use crate::events::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +71,17 @@ impl Conversations {
         self.places.extend(subject.address.map(conversation_of));
     }
 
+    /// The conversation of a run, but not the places that it only sent a message to.
+    pub fn include_own(&mut self, share: &Share) {
+        for decision in &share.decisions {
+            let subject = Subject::of_effect(&decision.effect);
+            let is_aside = matches!(&decision.effect, Effect::Audit(deed) if deed.action == Action::Send);
+            if subject.run.is_some() && !is_aside {
+                self.include(subject);
+            }
+        }
+    }
+
     fn hold(&self, subject: Subject) -> bool {
         subject.session.is_some_and(|session| self.sessions.contains(session))
             || subject.address.is_some_and(|address| self.places.contains(&conversation_of(address)))
@@ -81,21 +96,21 @@ fn conversation_of(address: &Address) -> Address {
 pub struct Slice<'a> {
     conversations: &'a Conversations,
     from: Seq,
-    /// From here on, every global record is kept: it may be a step of a selected run.
-    selected_from: Seq,
-    errands: BTreeSet<ErrandId>,
+    /// Kept whatever they are about.
+    selected: &'a BTreeSet<Seq>,
+    awaited: BTreeSet<Awaited>,
     /// The newest global record of each kind since the last record that was kept.
     pending: Vec<Record>,
     has_started: bool,
 }
 
 impl<'a> Slice<'a> {
-    pub fn new(conversations: &'a Conversations, from: Seq, selected_from: Seq) -> Self {
+    pub fn new(conversations: &'a Conversations, from: Seq, selected: &'a BTreeSet<Seq>) -> Self {
         Self {
             conversations,
             from,
-            selected_from,
-            errands: BTreeSet::new(),
+            selected,
+            awaited: BTreeSet::new(),
             pending: Vec::new(),
             has_started: false,
         }
@@ -121,7 +136,7 @@ impl<'a> Slice<'a> {
             Event::ChatMoved { .. } => true,
             _ => false,
         };
-        if is_lasting || record.seq >= self.selected_from || self.concerns(&record) {
+        if is_lasting || self.concerns(&record) {
             return self.keep(record);
         }
         self.pending.retain(|earlier| discriminant(&earlier.event) != discriminant(&record.event));
@@ -129,22 +144,15 @@ impl<'a> Slice<'a> {
         Vec::new()
     }
 
-    fn concerns(&self, record: &Record) -> bool {
-        let of_errand = match record.event {
-            Event::ErrandDone { errand, .. } | Event::Timer(Timer::Errand(errand)) => {
-                self.errands.contains(&errand)
-            }
-            _ => false,
-        };
-        record.seq >= self.from
-            && (of_errand || Subject::all(record).any(|subject| self.conversations.hold(subject)))
+    fn concerns(&mut self, record: &Record) -> bool {
+        Awaited::ended_by(&record.event).is_some_and(|awaited| self.awaited.remove(&awaited))
+            || self.selected.contains(&record.seq)
+            || record.seq >= self.from && Subject::all(record).any(|subject| self.conversations.hold(subject))
     }
 
     fn keep(&mut self, record: Record) -> Vec<Record> {
-        self.errands.extend(record.decisions.iter().filter_map(|decision| match decision.effect {
-            Effect::Errand { id, .. } => Some(id),
-            _ => None,
-        }));
+        let begun = record.decisions.iter().filter_map(|decision| Awaited::begun_by(&decision.effect));
+        self.awaited.extend(begun.map(|(awaited, _)| awaited));
         self.pending.push(record);
         mem::take(&mut self.pending)
     }

@@ -39,24 +39,36 @@ const OWN_FIELDS: &[&str] =
 pub struct Redactor {
     words: RefCell<Words>,
     state: State,
-    /// The first record whose decisions came out of another kind than those on record.
-    pub diverged_at: Option<Seq>,
 }
 
 impl Redactor {
-    pub fn redact(&mut self, mut record: Record) -> serde_json::Result<Record> {
+    /// Takes records in order. Gives whether this one's decisions are still of the kinds that they were.
+    pub fn redact(&mut self, record: &mut Record) -> serde_json::Result<bool> {
         let on_record = std::mem::take(&mut record.decisions);
-        let command = self.words.get_mut().learn(&record.event);
-        let line = Replacing { value: serde_json::to_value(Line::from(record))?, words: Some(&self.words) };
-        let mut record = Record::from(Line::deserialize(line)?);
-        if let (Some(head), Event::Inbound(inbound)) = (command, &mut record.event) {
-            inbound.text.replace_range(..head.len(), &head);
+        self.words.get_mut().learn(&record.event);
+        let head = command_in(&mut record.event)
+            .map(|(text, needs_prefix)| command_head(text, needs_prefix).to_owned());
+        let line =
+            Replacing { value: serde_json::to_value(Line::from(record.clone()))?, words: Some(&self.words) };
+        *record = Line::deserialize(line)?.into();
+        if let (Some(head), Some((text, _))) = (head, command_in(&mut record.event)) {
+            text.replace_range(..head.len(), &head);
         }
         record.decisions = self.state.apply(record.seq, record.at, &record.actor, &record.event);
-        let is_alike = record.decisions.len() == on_record.len()
-            && record.decisions.iter().zip(&on_record).all(|(a, b)| are_alike(&a.effect, &b.effect));
-        self.diverged_at = self.diverged_at.or((!is_alike).then_some(record.seq));
-        Ok(record)
+        Ok(record.decisions.len() == on_record.len()
+            && record.decisions.iter().zip(&on_record).all(|(a, b)| are_alike(&a.effect, &b.effect)))
+    }
+}
+
+/// Text that may be a command, and whether it takes a prefix to be one.
+fn command_in(event: &mut Event) -> Option<(&mut String, bool)> {
+    match event {
+        Event::Inbound(inbound) => Some((&mut inbound.text, true)),
+        Event::Request(request) => match &mut request.operation {
+            Operation::CreateLoop(new) => Some((&mut new.expression, false)),
+            _ => None,
+        },
+        _ => None,
     }
 }
 
@@ -99,16 +111,10 @@ fn alphabet(letter: char) -> Alphabet {
 }
 
 impl Words {
-    /// Notes the channels' names. For a chat command, gives the start of its text, which is to be kept.
-    fn learn(&mut self, event: &Event) -> Option<String> {
-        match event {
-            Event::Configured(settings) => {
-                let names = settings.bots.keys().flat_map(|bot| bot.channel.as_str().split('-'));
-                self.channels.extend(names.map(String::from));
-                None
-            }
-            Event::Inbound(inbound) => Some(command_head(&inbound.text).into()),
-            _ => None,
+    fn learn(&mut self, event: &Event) {
+        if let Event::Configured(settings) = event {
+            let names = settings.bots.keys().flat_map(|bot| bot.channel.as_str().split('-'));
+            self.channels.extend(names.map(String::from));
         }
     }
 
@@ -160,9 +166,9 @@ impl Words {
 }
 
 /// A command's name, and the keywords, times and ids that follow it.
-fn command_head(text: &str) -> &str {
+fn command_head(text: &str, needs_prefix: bool) -> &str {
     let name = text.trim_start().trim_start_matches(|letter: char| letter.is_ascii_punctuation());
-    if name.len() == text.trim_start().len() {
+    if needs_prefix && name.len() == text.trim_start().len() {
         return "";
     }
     let is_syntax = |word: &&str| {

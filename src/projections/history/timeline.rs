@@ -38,6 +38,9 @@ pub struct RunFacts {
     /// `queued`, `running`, `answered` and so on.
     pub status: String,
     pub settlement: Option<Settlement>,
+    /// False for a prompt that joined a run, was cancelled or still waits.
+    #[serde(skip)]
+    pub has_started: bool,
     #[serde(skip)]
     has_ended: bool,
 }
@@ -84,6 +87,7 @@ impl RunFacts {
 
     fn note(&mut self, session: &SessionKey, note: Note) {
         self.session = session.to_string();
+        self.has_started |= note == Note::RunStarted;
         (self.status, self.has_ended) = match note {
             Note::Admitted | Note::Queued => ("queued".into(), false),
             Note::RunStarted => ("running".into(), false),

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::subjects::{Subject, is_global, joined_run, runs_named};
+use super::{
+    describe,
+    subjects::{Subject, is_global, joined_run, runs_named},
+};
 use crate::events::*;
 
 /// One run's part in one record.
@@ -26,10 +29,31 @@ pub struct Tracker {
     awaited: BTreeMap<Awaited, (RunId, Purpose)>,
 }
 
+/// Something that will have an outcome.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Awaited {
+pub(super) enum Awaited {
     Call(CallId),
     Errand(ErrandId),
+}
+
+impl Awaited {
+    pub fn begun_by(effect: &Effect) -> Option<(Self, Purpose)> {
+        match effect {
+            Effect::Chat(call) => Some((Self::Call(call.id), call.purpose)),
+            Effect::Errand { id, .. } => Some((Self::Errand(*id), Purpose::Notice)),
+            _ => None,
+        }
+    }
+
+    pub fn ended_by(event: &Event) -> Option<Self> {
+        match event {
+            Event::ChatOutcome { call, .. } => Some(Self::Call(*call)),
+            Event::ErrandDone { errand, .. } | Event::Timer(Timer::Errand(errand)) => {
+                Some(Self::Errand(*errand))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -40,12 +64,16 @@ struct Open {
 }
 
 impl Tracker {
-    pub fn is_open(&self, run: RunId) -> bool {
-        self.open.contains_key(&run)
-    }
-
     pub fn open_runs(&self) -> impl Iterator<Item = RunId> {
         self.open.keys().copied()
+    }
+
+    /// The calls and errands that have no outcome yet, in words.
+    pub fn in_flight(&self) -> impl Iterator<Item = (RunId, String)> {
+        self.awaited.iter().map(|(awaited, (run, _))| match awaited {
+            Awaited::Call(call) => (*run, describe::call(*call).1),
+            Awaited::Errand(errand) => (*run, format!("errand {errand}")),
+        })
     }
 
     pub fn shares<'a>(&mut self, record: &'a Record) -> Vec<Share<'a>> {
@@ -93,11 +121,7 @@ impl Tracker {
     }
 
     fn answer(&mut self, event: &Event) -> Option<(RunId, Purpose)> {
-        let (run, purpose) = self.awaited.remove(&match event {
-            Event::ChatOutcome { call, .. } => Awaited::Call(*call),
-            Event::ErrandDone { errand, .. } => Awaited::Errand(*errand),
-            _ => return None,
-        })?;
+        let (run, purpose) = self.awaited.remove(&Awaited::ended_by(event)?)?;
         self.open.entry(run).and_modify(|open| open.awaited -= 1);
         Some((run, purpose))
     }
@@ -109,15 +133,13 @@ impl Tracker {
             Some(session) => self.running.get(session).copied(),
             None if is_global(&record.event) => None,
             // A notice or a receipt belongs to whatever prompted it.
-            None => of_event.or_else(|| runs_named(record).next()),
+            None if matches!(record.event, Event::ChatOutcome { .. }) => of_event,
+            None => runs_named(record).next().or(of_event),
         });
-        if let Some(run) = owner {
-            match effect {
-                Effect::Note { session, note, .. } if subject.run.is_some() => self.note(run, session, *note),
-                Effect::Chat(call) => self.await_for(run, Awaited::Call(call.id), call.purpose),
-                Effect::Errand { id, .. } => self.await_for(run, Awaited::Errand(*id), Purpose::Notice),
-                _ => {}
-            }
+        if let Effect::Note { session, run: Some(run), note } = effect {
+            self.note(*run, session, *note);
+        } else if let (Some(run), Some((awaited, purpose))) = (owner, Awaited::begun_by(effect)) {
+            self.await_for(run, awaited, purpose);
         }
         [owner, joined_run(effect)]
     }
