@@ -2,6 +2,7 @@
 
 mod error;
 mod history;
+mod manage;
 mod runtime;
 mod setup;
 
@@ -33,6 +34,8 @@ enum Command {
     #[command(flatten)]
     Setup(setup::Command),
     #[command(flatten)]
+    Manage(manage::Command),
+    #[command(flatten)]
     History(history::Command),
     /// Passes an agent CLI's hook to the daemon
     #[command(hide = true)]
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Runtime(command) => command.run(),
         Command::Setup(command) => command.run(),
+        Command::Manage(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Hook => return crate::runners::run_hook(),
     };

@@ -47,7 +47,7 @@ fn every_action_works_with_the_daemon_down_and_up() {
         assert_eq!(world.board().texts(&dm), ["new"]);
         message(&world, "react", &["--message-id", id, "--emoji", "👍"]);
         message(&world, "pin", &["--message-id", id]);
-        assert!(message(&world, "pins", &[])["result"].to_string().contains("new"));
+        assert!(message(&world, "pins", &[])["result"].to_string().contains(id));
         message(&world, "unpin", &[]);
         message(&world, "delete", &["--message-id", id]);
         assert!(world.board().texts(&dm).is_empty());
