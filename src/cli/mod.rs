@@ -51,7 +51,10 @@ pub fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches_mut(&mut command().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli = match command().try_get_matches().and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
     let result = match cli.command {
         Command::Runtime(command) => command.run(),
         Command::Setup(command) => command.run(),
@@ -66,4 +69,15 @@ pub fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// Scripts expect 2 from a misused `runner` command, and 1 from every other failure.
+fn usage(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    let group = env::args_os().nth(1).unwrap_or_default();
+    match error.exit_code() {
+        0 => ExitCode::SUCCESS,
+        _ if ["runner", "inspect", "watch"].iter().any(|name| group == *name) => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    }
 }

@@ -8,6 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{Error, Result, runtime_log};
@@ -16,6 +17,8 @@ use crate::{config::Home, protocol::MAILBOX_VARIABLE};
 /// The hidden commands that are the two processes.
 pub const MONITOR_COMMAND: &str = "serve-monitor";
 pub const WORKER_COMMAND: &str = "serve";
+
+const OPEN_FILES: u64 = 4096;
 
 /// The variables that lead another process to `home`, from any working directory.
 pub fn home_variables(home: &Home) -> Vec<(&'static str, &Path)> {
@@ -76,23 +79,28 @@ pub fn announced(line: &str) -> Result {
     }
 }
 
-pub struct StopSignals([Signal; 3]);
+/// A hang-up keeps its usual meaning, so that `nohup` works.
+pub struct StopSignals([Signal; 2]);
 
 impl StopSignals {
     pub fn listen() -> Result<Self> {
-        Ok(Self([
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::hangup())?,
-        ]))
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 
     pub async fn received(&mut self) {
-        let [terminate, interrupt, hangup] = &mut self.0;
+        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
         }
+    }
+}
+
+/// macOS starts a process with room for 256 files, which a few hundred busy conversations outgrow.
+pub fn allow_more_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
 }

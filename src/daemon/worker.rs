@@ -15,8 +15,17 @@ use tokio::{
 };
 
 use super::{
-    Error, Mask, Result, VERSION, block_on, bots::Bots, control, engine::Engine, entropy, history, import,
-    journal::Journal, mailboxes::Mailboxes, mirror::Mirror, outgoing, presence::Role, process::StopSignals,
+    Error, Mask, Result, VERSION, block_on,
+    bots::Bots,
+    control,
+    engine::Engine,
+    entropy, history, import,
+    journal::Journal,
+    mailboxes::Mailboxes,
+    mirror::Mirror,
+    outgoing,
+    presence::Role,
+    process::{StopSignals, allow_more_files},
     wrapper,
 };
 use crate::{
@@ -70,6 +79,7 @@ impl Drop for Listening {
 /// Runs until it is told to stop. Calls `ready`, inside its runtime, once commands can reach it.
 pub fn run(home: &Home, mask: Mask, ready: impl FnOnce()) -> Result {
     Role::Worker.take(home)?;
+    allow_more_files();
     block_on(async {
         let mut signals = StopSignals::listen()?;
         let (effects_out, mut effects) = mpsc::unbounded_channel();

@@ -7,14 +7,9 @@ mod logs;
 mod message;
 mod status;
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-};
-
 use clap::Subcommand;
 
-use super::CliResult;
+use super::{CliResult, setup::output::say};
 use crate::{
     config::Home,
     daemon::{self, Mask, monitor, process, runtime_log, worker},
@@ -92,9 +87,4 @@ impl Command {
 
 fn announcing_failure(result: daemon::Result) -> CliResult {
     Ok(result.inspect_err(|error| process::announce(Err(error)))?)
-}
-
-/// As `println!`, but a reader that has gone, such as `head`, is no reason to panic.
-fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
 }
