@@ -13,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use super::within_patience;
 
@@ -103,6 +104,8 @@ pub enum Fault {
     Answer(u16, Value),
     /// A proxy's 502 page, and the call has no effect.
     BadGateway,
+    /// The call waits for `Board::release`, then takes effect and is answered.
+    Hold,
     /// No effect and no answer.
     Hang,
     /// The call takes effect, and the connection breaks.
@@ -123,6 +126,7 @@ struct Ledger {
     calls: Vec<Call>,
     rules: Vec<Rule>,
     violations: Vec<String>,
+    released: Arc<Notify>,
 }
 
 #[derive(Clone, Default)]
@@ -144,6 +148,11 @@ impl Board {
                 (StatusCode::from_u16(status).unwrap(), wait, Json(body)).into_response()
             }
             Some(Fault::BadGateway) => (StatusCode::BAD_GATEWAY, "<h1>502 Bad Gateway</h1>").into_response(),
+            Some(Fault::Hold) => {
+                let released = self.ledger().released.clone();
+                released.notified().await;
+                handle.await
+            }
             Some(Fault::Hang) => future::pending().await,
             Some(Fault::LandThenHang) => {
                 handle.await;
@@ -195,6 +204,11 @@ impl Board {
     /// The next send that holds `text` meets `fault`.
     pub fn fail_send(&self, text: &'static str, fault: Fault) {
         self.inject(1, fault, move |call| call.kind == CallKind::Send && call.mentions(text));
+    }
+
+    /// Lets one held call go on.
+    pub fn release(&self) {
+        self.ledger().released.notify_one();
     }
 
     pub fn heal(&self) {
