@@ -48,17 +48,26 @@ impl Journal {
         self.clock.now()
     }
 
-    /// Records what happened while no daemon ran: its crash, edits to the config, the move to this program.
+    /// After a crash the log still says that the daemon is online, and reducers would issue effects.
+    pub fn go_offline(&mut self) {
+        if self.state.is_online() {
+            self.record(Actor::Daemon, None, Event::Stopped);
+        }
+    }
+
+    /// Records what happened while no daemon ran: edits to the config, and the move to this program.
     pub fn catch_up(&mut self, home: &Home, config: &Config, rejected: Option<&ConfigError>) -> Result {
         let is_new = self.state.seq() == 0;
         let was_rejected = views::overview(&self.state).config_error;
         let rejected = rejected.map(ConfigError::to_string);
         if *self.state.settings() != config.settings || (was_rejected.is_some() && rejected.is_none()) {
+            self.go_offline();
             self.record(Actor::Operator, None, Event::Configured(config.settings.clone()));
         }
         if let Some(why) =
             rejected.filter(|why| views::overview(&self.state).config_error.as_ref() != Some(why))
         {
+            self.go_offline();
             self.record(Actor::Operator, None, Event::ConfigRejected(why));
         }
         if is_new && let Some(imported) = import::read(home, config)? {

@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     Error, Mask, Result, block_on, direct, files,
-    presence::Role,
+    presence::{Role, refuse_beside_original},
     process::{self, StopSignals},
     runtime_log, wall_time,
 };
@@ -82,6 +82,7 @@ impl<'a> Tenure<'a> {
     /// Ends a worker that an earlier monitor left behind.
     pub fn begin(home: &'a Home, phase: Phase) -> Result<Self> {
         Role::Monitor.take(home)?;
+        refuse_beside_original(home)?;
         if Role::Worker.end(home, WORKER_PATIENCE)? {
             tracing::warn!("ended a worker that had no monitor");
         }

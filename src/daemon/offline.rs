@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Mask, Result, answers, block_on, bots::Bots, files, journal::Journal, requests};
+use super::{
+    Mask, Result, answers, block_on, bots::Bots, files, import, journal::Journal, presence, requests,
+};
 use crate::{
     config::{Config, Home},
-    events::{Actor, Caller, Effect, Event, Request},
+    events::{Caller, Effect, Event, Request},
     log::Log,
     protocol::{Call, Query, Reply},
 };
@@ -42,7 +44,8 @@ fn store(home: &Home, log: Option<Log>, mut request: Request) -> Result<Reply> {
     files::prepare_state_dir(home)?;
     let log = log.map_or_else(|| Log::open_waiting(home.event_log(), Duration::from_secs(20)), Ok)?;
     if log.last_seq() == 0 {
-        super::import::back_up(home, &config)?;
+        presence::refuse_beside_original(home)?;
+        import::back_up(home, &config)?;
     }
     let mut journal = stopped(home, Some(log), &config)?;
     journal.catch_up(home, &config, rejected.as_ref())?;
@@ -61,11 +64,8 @@ fn store(home: &Home, log: Option<Log>, mut request: Request) -> Result<Reply> {
     Ok(reply)
 }
 
-/// After a crash the log still says that the daemon is online.
 fn stopped(home: &Home, log: Option<Log>, config: &Config) -> Result<Journal> {
     let mut journal = Journal::new(&home.event_log(), log, Mask::of(&config.secrets))?;
-    if journal.state().is_online() {
-        journal.record(Actor::Daemon, None, Event::Stopped);
-    }
+    journal.go_offline();
     Ok(journal)
 }

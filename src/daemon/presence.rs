@@ -1,9 +1,10 @@
 //! Who is running. Each process holds a lock for as long as it lives, so the answer is never stale.
 
 use std::{
-    fs::{File, OpenOptions},
+    fs::{self, File, OpenOptions},
     os::unix::fs::OpenOptionsExt,
     path::PathBuf,
+    process::Command,
     sync::atomic::{AtomicBool, Ordering},
     thread,
     time::{Duration, Instant},
@@ -98,4 +99,23 @@ pub fn already_running(home: &Home) -> Error {
         "clisbot is already running on {}{pid}. See `clisbot status`, or use `clisbot restart`",
         home.root.display()
     ))
+}
+
+/// The TypeScript clisbot holds no lock, but its pid file names a JavaScript runtime. Beside it, every
+/// message would be answered twice, and its conversations imported while they still change.
+pub fn refuse_beside_original(home: &Home) -> Result {
+    let Some(pid) = fs::read_to_string(&home.pid).ok().and_then(|pid| pid.trim().parse::<u32>().ok()) else {
+        return Ok(());
+    };
+    let listed = Command::new("ps").args(["-o", "args=", "-p", &pid.to_string()]).output();
+    let command =
+        listed.map(|listed| String::from_utf8_lossy(&listed.stdout).into_owned()).unwrap_or_default();
+    let program = command.split(' ').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    if ["node", "bun"].contains(&program) && command.contains("clisbot") {
+        let home = home.root.display();
+        return Err(Error(format!(
+            "the TypeScript clisbot is running on {home}. Stop it first: `kill {pid}`"
+        )));
+    }
+    Ok(())
 }

@@ -122,10 +122,6 @@ impl Worker {
             import::back_up(home, &config)?;
         }
         let mut journal = Journal::new(&home.event_log(), Some(log), mask.clone())?;
-        if journal.state().is_online() {
-            // The last worker crashed. Nothing that catching up decides may be issued ahead of `Started`.
-            journal.record(Actor::Daemon, None, Event::Stopped);
-        }
         journal.catch_up(home, &config, rejected.as_ref())?;
         journal.record(
             Actor::Daemon,

@@ -1,6 +1,7 @@
 //! `chat`: a conversation in the terminal, through the same daemon, log and reducers as any other.
 
 use std::{
+    collections::HashSet,
     io::{self, BufRead, BufReader, IsTerminal, Write},
     os::unix::net::UnixStream,
     sync::mpsc,
@@ -60,6 +61,7 @@ impl Chat {
             is_piped: piped.is_some(),
             awaited: None,
             failed: false,
+            shown: HashSet::new(),
         };
         match piped {
             Some(prompt) => terminal.send(prompt),
@@ -166,6 +168,8 @@ struct Terminal<'a> {
     /// The key and the text of the newest message, until all is quiet after it.
     awaited: Option<(String, String)>,
     failed: bool,
+    /// A restart can lose our word that a message was shown, and offer it again.
+    shown: HashSet<String>,
 }
 
 impl Terminal<'_> {
@@ -247,6 +251,7 @@ impl Terminal<'_> {
         // An agent's text must not drive the terminal.
         text.retain(|c| !c.is_control() || "\n\t".contains(c));
         match (self.is_piped, is_answer) {
+            _ if !self.shown.insert(message.id.clone()) => {}
             (true, true) => writeln!(io::stdout(), "{text}")?,
             (true, false) => writeln!(io::stderr(), "{text}")?,
             (false, _) => {

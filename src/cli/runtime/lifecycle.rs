@@ -13,7 +13,7 @@ use crate::{
     daemon::{
         Client, Mask, block_on, direct, find_program,
         monitor::{Phase, Tenure, WORKER_PATIENCE},
-        presence::{Role, already_running},
+        presence::{Role, already_running, refuse_beside_original},
         process::spawn_monitor,
         runtime_log, worker,
     },
@@ -55,6 +55,7 @@ impl Start {
 
 pub fn stop(home: &Home, hard: bool) -> CliResult {
     authorize_agent(home, if hard { "stop --hard" } else { "stop" })?;
+    refuse_beside_original(home)?;
     say(if end_processes(home)? { "clisbot stopped" } else { "clisbot is not running" });
     // Tokens given without --persist last for one run.
     let _ = fs::remove_file(&home.runtime_credentials);

@@ -1,6 +1,10 @@
 //! The first start on a home of the TypeScript clisbot.
 
-use std::fs;
+use std::{
+    fs,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+};
 
 use serde_json::{Value, json};
 
@@ -88,4 +92,19 @@ fn a_damaged_file_stops_the_start_and_is_left_alone() {
     fs::write(world.state_file("sessions.json"), SESSIONS).unwrap();
     world.ok(&["start"]);
     assert_eq!(world.status()["conversations"], 4);
+}
+
+#[test]
+fn nothing_starts_or_is_imported_while_the_original_runs() {
+    let world = world_with_sessions(SESSIONS);
+    let mut original = Command::new("sh");
+    original.arg0("/usr/bin/node").args(["-c", "read line", "clisbot"]);
+    let mut original = original.stdin(Stdio::piped()).spawn().unwrap();
+    fs::write(world.state_file("clisbot.pid"), original.id().to_string()).unwrap();
+    for command in ["start", "restart", "stop"] {
+        assert!(world.fails(&[command]).contains(&format!("kill {}", original.id())));
+    }
+    assert!(!world.state_file("events").exists());
+    original.wait().unwrap();
+    world.ok(&["start"]);
 }
