@@ -44,7 +44,7 @@ pub struct Glimpse<'a> {
 type Watch = Box<dyn FnMut(&Glimpse) -> bool + Send>;
 
 enum Input {
-    Submit(Submission),
+    Submit(Box<Submission>),
     Watch(Watch),
     RunTimers(bool),
     Stop(oneshot::Sender<()>),
@@ -79,7 +79,7 @@ impl Engine {
 
     pub fn inbox(&self) -> Inbox {
         let engine = self.clone();
-        Inbox::new(move |submission| engine.send(Input::Submit(submission)))
+        Inbox::new(move |submission| engine.send(Input::Submit(Box::new(submission))))
     }
 
     pub fn run_timers(&self, run: bool) {
@@ -152,7 +152,7 @@ impl Loop {
             }
             for input in first.into_iter().chain(inputs.try_iter()).take(MAX_BATCH) {
                 match input {
-                    Input::Submit(submission) => self.hold(submission),
+                    Input::Submit(submission) => self.hold(*submission),
                     Input::Watch(watch) => self.watches.push(watch),
                     Input::RunTimers(run) => self.runs_timers = run,
                     Input::Stop(stopped) => {

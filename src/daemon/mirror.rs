@@ -4,7 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io, mem,
+    io,
     path::Path,
     sync::{Arc, mpsc},
     thread::{self, JoinHandle},
@@ -83,7 +83,7 @@ impl Mirror {
 
     fn refresh(&mut self, state: &State) {
         self.due = None;
-        let changes = match mem::replace(&mut self.changed, Some(BTreeSet::new())) {
+        let changes = match self.changed.replace(BTreeSet::new()) {
             Some(keys) => {
                 keys.into_iter().map(|key| (key.clone(), views::conversation(state, &key))).collect()
             }

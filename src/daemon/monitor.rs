@@ -139,11 +139,9 @@ async fn supervise(
     worker: &mut Option<Child>,
 ) -> Result {
     let home = tenure.home;
-    let mut started = start(program, home, worker).await;
-    if started.is_err() {
-        return started;
-    }
+    start(program, home, worker).await?;
     process::announce(Ok(()));
+    let mut started: Result = Ok(());
     loop {
         let began = Instant::now();
         tenure.enter(Phase::Active, worker.as_ref().and_then(Child::id), None);

@@ -53,7 +53,7 @@ pub enum Command {
   clisbot message send --channel slack --target channel:C0123 --file report.pdf
   clisbot message react --channel slack --target channel:C0123 --message-id 1712345678.1 --emoji eyes"
     )]
-    Message(message::Action),
+    Message(Box<message::Action>),
     #[command(name = process::MONITOR_COMMAND, hide = true)]
     Monitor,
     #[command(name = process::WORKER_COMMAND, hide = true)]
