@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 
 use super::{
     context::{Card, Context},
-    run::Origin,
     session::Session,
     timers::earliest,
     wording::{duration, excerpt, tail},
@@ -125,7 +124,7 @@ impl Session {
             );
         }
         let number = context.step.seq;
-        let at_desk = self.run.as_ref().is_none_or(|run| run.origin == Origin::Unprompted(TurnStarter::Desk));
+        let at_desk = self.run.as_ref().is_none_or(|run| run.is_at_the_desk());
         let deny_at = (!at_desk).then(|| context.now() + self.limits(context).ask_timeout);
         let addresses: Vec<_> = self.run.iter().flat_map(|run| run.observers.addresses()).cloned().collect();
         let cards = addresses.iter().map(|address| present(context, address, number, &ask.kind)).collect();

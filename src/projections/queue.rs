@@ -191,7 +191,7 @@ impl Session {
     }
 
     pub fn can_be_steered(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.phase == Phase::Working)
+        self.run.as_ref().is_some_and(|run| run.phase == Phase::Working && !run.is_at_the_desk())
             && !self.runner.is_being_reconciled()
             && !self.approvals.is_asking()
     }

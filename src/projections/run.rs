@@ -109,6 +109,10 @@ impl Run {
         }
     }
 
+    pub fn is_at_the_desk(&self) -> bool {
+        self.origin == Origin::Unprompted(TurnStarter::Desk)
+    }
+
     pub fn join(&mut self, context: &Context, steer: Prompt) {
         self.rights = self.rights.shared_with(steer.rights);
         self.observers.include(context, &steer.address);

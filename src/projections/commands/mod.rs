@@ -201,6 +201,9 @@ impl Session {
                     Some(_) if self.approvals.is_asking() => {
                         "The agent is waiting for an answer. Give that first, or use /queue."
                     }
+                    Some(run) if run.is_at_the_desk() => {
+                        "Somebody is working at the terminal. /queue runs your message after them."
+                    }
                     Some(_) => "The run is starting or ending. Try again in a moment, or use /queue.",
                 })
             }

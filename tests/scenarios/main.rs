@@ -1,0 +1,19 @@
+//! The reducers, played against a model of the chat and of the agents. No test here sleeps.
+
+mod access;
+mod approvals;
+mod busy;
+mod commands;
+mod drafts;
+mod groups;
+mod layering;
+mod limits;
+mod long_runs;
+mod loops;
+mod outbox;
+mod properties;
+mod routing;
+mod runs;
+mod settlement;
+mod stage;
+mod typing;
