@@ -82,6 +82,7 @@ impl Worker {
                     text => text.map_err(Error::cannot("read", &path)),
                 }
             }
+            Errand::Diff(_) => Err("this build cannot read changes".into()),
             Errand::Screen(place) => {
                 Ok(self.runners.screen(&place.session, &config.runner(&place.agent)).await?)
             }

@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub operator_only: bool,
     /// Senders can be paired, or become the owner, with a code.
     pub pairing: bool,
+    /// Callers fetch what came of each message, by its id. Agents name that id with `--reply-to`.
+    pub keeps_results: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, ChatId, MessageId, Millis, PostId, RunId, Sender, Timestamp, words::keywords};
+use super::{
+    Address, BusyMode, ChatId, MessageId, Millis, PostId, RunId, Sender, Timestamp, words::keywords,
+};
 
 /// A message or a button press, as its adapter normalised it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub struct Inbound {
     pub album: Option<String>,
     /// Content that cannot be passed on, named for the sender: "a poll".
     pub unsupported: Option<String>,
+    /// The sender's own choice of what becomes of it during a run, in place of the route's.
+    pub busy_mode: Option<BusyMode>,
 }
 
 impl Inbound {
@@ -45,6 +49,7 @@ impl Inbound {
             addressing: Addressing::Nobody,
             album: None,
             unsupported: None,
+            busy_mode: None,
         }
     }
 }

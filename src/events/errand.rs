@@ -19,6 +19,9 @@ pub enum Errand {
     Screen(Workplace),
     /// Runs in the conversation's own bash window. Yields the exit code, a line break, and the output.
     Shell { place: Workplace, command: String, timeout: Millis },
+    /// Yields the path of a file that holds the workspace's changes as a patch, a line break, and a summary.
+    /// Yields nothing if there are no changes.
+    Diff(Workplace),
     /// Yields nothing if the CLI has this session for the workspace.
     FindCliSession { place: Workplace, id: String },
 }

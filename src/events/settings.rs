@@ -169,6 +169,8 @@ pub struct AgentSettings {
     pub resume_command: Option<String>,
     /// False for a shell, which would run the hidden block as commands.
     pub takes_prompt_block: bool,
+    /// False for an agent that runs over a protocol: it takes no keys, no shell commands and no steers.
+    pub has_terminal: bool,
 }
 
 impl Default for AgentSettings {
@@ -183,6 +185,7 @@ impl Default for AgentSettings {
             harmless_commands: BTreeSet::new(),
             resume_command: None,
             takes_prompt_block: true,
+            has_terminal: true,
         }
     }
 }

@@ -95,7 +95,7 @@ impl Session {
         if message.attachments.is_empty() && !is_empty && self.answer_in_words(context, message) {
             return;
         }
-        let placement = match route.busy_mode {
+        let placement = match message.busy_mode.unwrap_or(route.busy_mode) {
             BusyMode::Steer if rights.has(Permission::SteerManage) => Placement::Steer { acknowledge: false },
             BusyMode::Steer | BusyMode::Queue => Placement::Queue,
             BusyMode::Reject => Placement::OnlyIfIdle,

@@ -36,6 +36,9 @@ pub enum Then {
         address: Address,
         most: usize,
     },
+    ShowDiff {
+        address: Address,
+    },
     ShowShell {
         address: Address,
     },
@@ -57,6 +60,7 @@ impl Then {
             Self::StartLoop(order) => Some(&order.address),
             Self::Confirm { address, .. }
             | Self::ShowScreen { address, .. }
+            | Self::ShowDiff { address }
             | Self::ShowShell { address }
             | Self::Attach { address, .. }
             | Self::Adopt { address } => Some(address),
@@ -95,6 +99,7 @@ impl Errands {
                 Errand::EditConfig(_) => (0, "the config changes"),
                 Errand::Fetch { .. } => (0, "the prompt has an attachment"),
                 Errand::ReadLoopFile(_) => (0, "the loop has no prompt of its own"),
+                Errand::Diff(_) => (0, "the changes were asked for"),
                 Errand::Screen(_) => (0, "the screen was asked for"),
                 Errand::FindCliSession { .. } => (0, "a session is to be adopted"),
             };
@@ -128,6 +133,11 @@ impl State {
                 };
                 (address, result.map_or_else(|cause| failed("Reading the screen", cause), show))
             }
+            (Then::ShowDiff { address }, _) => match result.as_ref().map(|report| report.split_once('\n')) {
+                Ok(Some((patch, summary))) => return self.show_diff(&address, patch, summary),
+                Ok(None) => (address, "There are no changes.".into()),
+                Err(cause) => (address, failed("Reading the changes", cause.clone())),
+            },
             (Then::ShowShell { address }, Errand::Shell { command, .. }) => {
                 let show = |report: String| shell_report(&command, &report);
                 (address, result.map_or_else(|cause| failed("The shell command", cause), show))
@@ -150,6 +160,17 @@ impl State {
             (Then::Nothing | Then::ShowShell { .. } | Then::Attach { .. } | Then::Adopt { .. }, _) => return,
         };
         self.context.say(&address, &text, "command answered");
+    }
+
+    fn show_diff(&mut self, address: &Address, patch: &str, summary: &str) {
+        let mut post = self.context.compose(
+            address,
+            &fenced(tail(summary.trim_end(), MOST_SHELL_OUTPUT)),
+            "command answered",
+        );
+        let file = OutboundFile { source: patch.into(), name: "changes.patch".into(), force_document: true };
+        post.actions.push_back(ChatAction::Send(NewMessage { file: Some(file), ..NewMessage::default() }));
+        self.context.outbox.send(post);
     }
 }
 

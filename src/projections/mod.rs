@@ -24,6 +24,7 @@ mod preview;
 mod prompt;
 mod queue;
 mod requests;
+pub mod results;
 pub mod routing;
 mod run;
 mod runner;
@@ -66,6 +67,7 @@ pub struct State {
     sessions: BTreeMap<SessionKey, Session>,
     bots: BTreeMap<BotId, BotMemory>,
     gate: Gate,
+    results: results::Results,
     timers: Timers,
     seen_requests: Recent<u64, (), 4096>,
     config_error: Option<String>,
@@ -89,7 +91,9 @@ impl State {
         self.context.step.begin(seq, at);
         self.reduce(actor, event);
         self.advance();
-        self.context.step.finish()
+        let decisions = self.context.step.finish();
+        self.results.observe(&self.context, event, &decisions);
+        decisions
     }
 
     /// Applies a stored record. Returns what today's rules decide, for comparing; never carry that out.

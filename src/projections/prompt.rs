@@ -21,9 +21,7 @@ pub fn for_turn(context: &Context, agent: &AgentId, prompt: &Prompt, style: Styl
     }
     let mut block = introduction(context, prompt);
     match style.mode {
-        ResponseMode::MessageTool => {
-            block.push_str(&reply_instructions(context, &prompt.address, style.agent_prompt))
-        }
+        ResponseMode::MessageTool => block.push_str(&reply_instructions(context, prompt, style.agent_prompt)),
         ResponseMode::CapturePane => {
             block.push_str(
                 "Your answer is delivered to the chat for you; do not use `message send` for it.\n",
@@ -76,12 +74,15 @@ fn introduction(context: &Context, prompt: &Prompt) -> String {
     text + ".\n"
 }
 
-fn reply_instructions(context: &Context, address: &Address, policy: AgentPrompt) -> String {
+fn reply_instructions(context: &Context, prompt: &Prompt, policy: AgentPrompt) -> String {
+    let address = &prompt.address;
     let Some(capabilities) = context.capabilities(address) else { return String::new() };
     let Address { bot, kind, chat, nook } = context.outbox.moves.current(address);
     let target = if capabilities.prefixed_targets { format!("{kind}:{chat}") } else { chat.to_string() };
     let nook =
         nook.map(|nook| format!(" --{}-id {}", nook.kind(), shell_word(nook.id()))).unwrap_or_default();
+    let answered = prompt.message.as_ref().filter(|_| capabilities.keeps_results);
+    let reply_to = answered.map(|id| format!(" --reply-to {}", shell_word(id.as_str()))).unwrap_or_default();
     let progress = match policy.max_progress {
         0 => "Send no progress updates.".into(),
         most => format!(
@@ -93,7 +94,7 @@ fn reply_instructions(context: &Context, address: &Address, policy: AgentPrompt)
     let format = if capabilities.markup == Markup::Plain { "plain text" } else { "Markdown" };
     format!(
         "The person sees only what you send with this command, run exactly so and on its own:\n\
-         {} message send --channel {} --bot {} --target {}{nook} --input md --render {} --final \
+         {} message send --channel {} --bot {} --target {}{nook}{reply_to} --input md --render {} --final \
          --message \"$(cat <<\\{HEREDOC_END}\nyour reply\n{HEREDOC_END}\n)\"\n\
          {progress} {closing} Write {format}, with links outside backticks; long replies are split for you. \
          Add --file PATH to attach a file.\n",

@@ -68,6 +68,8 @@ pub enum Placement {
     /// As `Queue`, where the caller gives its own receipt.
     QueueQuietly,
     OnlyIfIdle,
+    /// For an agent that takes no steers: its turn is stopped, and this prompt is next.
+    Interrupting,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,6 +151,14 @@ impl Session {
             }
             Placement::Steer { acknowledge } if self.can_be_steered() => {
                 self.steer(context, prompt, acknowledge)
+            }
+            Placement::Interrupting => {
+                let notice =
+                    "This agent cannot be steered, so its turn is being stopped and your message runs next.";
+                context.say(&prompt.address, notice, "a steer interrupts");
+                context.step.audit(self.prompt_deed(&prompt, Action::Steer), "stops the run, and runs next");
+                self.stop_run(context);
+                self.put_at_front(context, prompt, false);
             }
             Placement::OnlyIfIdle => {
                 let notice = "The agent is still working, so that message was not passed on. \

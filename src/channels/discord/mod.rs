@@ -51,6 +51,7 @@ pub const PLATFORM: Platform = Platform {
         reply_rendering: Rendering::Native,
         operator_only: false,
         pairing: true,
+        keeps_results: false,
     },
     user_id: targets::user_id,
     address: targets::address,

@@ -37,6 +37,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     reply_rendering: Rendering::Native,
     operator_only: true,
     pairing: false,
+    keeps_results: false,
 };
 
 pub fn bot() -> BotId {

@@ -53,6 +53,7 @@ pub const PLATFORM: Platform = Platform {
         reply_rendering: Rendering::Blocks,
         operator_only: false,
         pairing: true,
+        keeps_results: false,
     },
     user_id: targets::user_id,
     address: targets::address,

@@ -48,6 +48,7 @@ pub const PLATFORM: Platform = Platform {
         reply_rendering: Rendering::Native,
         operator_only: false,
         pairing: true,
+        keeps_results: false,
     },
     user_id,
     address,

@@ -43,6 +43,7 @@ pub const PLATFORM: Platform = Platform {
         reply_rendering: Rendering::Native,
         operator_only: false,
         pairing: true,
+        keeps_results: false,
     },
     user_id: |written| id(without_prefix(written, &["zalo-bot:", "user:"])),
     address,

@@ -235,6 +235,7 @@ impl Launches {
             harmless_commands: runners::harmless_commands(&spec),
             resume_command: runners::resume_command(&spec),
             takes_prompt_block: id.as_str() != LOCAL_SHELL,
+            has_terminal: true,
         }
     }
 }

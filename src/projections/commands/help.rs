@@ -13,6 +13,7 @@ pub const COMMAND_MENU: &[(&str, &str)] = &[
     ("detach", "Stop live updates"),
     ("watch", "Report at intervals"),
     ("transcript", "Show the agent's screen"),
+    ("diff", "Show the changes made here"),
     ("loop", "Repeat a prompt"),
     ("streaming", "Live drafts on or off"),
     ("followup", "When a mention is needed"),
@@ -32,7 +33,7 @@ pub const HELP: &str = "\
 /approve · /approve always · /deny REASON · /answer 2 · /keys Down Enter
 
 **Follow**
-/status · /transcript · /attach · /detach · /watch every 30s
+/status · /diff · /transcript · /attach · /detach · /watch every 30s
 
 **Settings**
 /streaming · /responsemode · /additionalmessagemode

@@ -106,7 +106,7 @@ impl Session {
             Command::Start | Command::Help | Command::Usage { .. } => (&[HelpView], Action::Command),
             Command::Status | Command::Show(_) => (&[StatusView], Action::Command),
             Command::WhoAmI => (&[IdentityView], Action::Command),
-            Command::Transcript { .. } => (&[TranscriptView], Action::Command),
+            Command::Transcript { .. } | Command::Diff => (&[TranscriptView], Action::Command),
             Command::Attach | Command::Detach | Command::Watch { .. } => (&[RunObserve], Action::Command),
             Command::Stop(_) => (&[RunInterrupt], Action::Stop),
             Command::New => (&[SendMessage, RunInterrupt], Action::Command),
@@ -155,7 +155,22 @@ impl Session {
     ) -> Outcome {
         let address = &message.address;
         let refused = |reply: &str| Outcome::Refused(reply.into());
+        let has_terminal = context.settings.agent(&self.agent).has_terminal;
         match command {
+            Command::Nudge if self.pause.is_on() => {
+                self.end_pause(context, "resumed: nudged");
+                Outcome::Done("Trying again now.".into())
+            }
+            Command::Bash(_) | Command::Nudge | Command::Keys(_) if !has_terminal => {
+                refused("This agent has no terminal, so it takes no keys or shell commands.")
+            }
+            Command::Steer(text) if !has_terminal && self.can_be_steered() => {
+                self.send_on(context, message, &text, PromptKind::Message, Placement::Interrupting)
+            }
+            Command::Diff => {
+                context.errand(Errand::Diff(self.workplace()), Then::ShowDiff { address: address.clone() });
+                Outcome::UnderWay
+            }
             Command::Help => Outcome::Done(help::HELP.into()),
             Command::Usage { of, problem } => {
                 let problem = problem.map(|problem| format!("{}\n", escaped(&problem))).unwrap_or_default();
@@ -302,10 +317,6 @@ impl Session {
     }
 
     fn nudge(&mut self, context: &mut Context) -> Outcome {
-        if self.pause.is_on() {
-            self.end_pause(context, "resumed: nudged");
-            return Outcome::Done("Trying again now.".into());
-        }
         match self.runner.readiness {
             _ if self.approvals.is_asking() => Outcome::Refused(
                 "A dialog is open, and Enter could approve it. Use /approve, /deny or /keys.".into(),

@@ -20,6 +20,7 @@ pub enum Command {
     Help,
     Status,
     WhoAmI,
+    Diff,
     Transcript {
         full: bool,
     },
@@ -139,6 +140,7 @@ fn named(name: &str, rest: &str) -> Option<Command> {
         ("whoami", _) => Command::WhoAmI,
         ("transcript", [] | ["full"]) => Command::Transcript { full: !words.is_empty() },
         ("transcript", _) => usage("transcript"),
+        ("diff", _) => Command::Diff,
         ("attach", _) => Command::Attach,
         ("detach", _) => Command::Detach,
         ("watch", _) => watch(&words),

@@ -226,6 +226,7 @@ pub fn effect(effect: &Effect) -> (Lane, String) {
                 Errand::EditConfig(_) => "edit the config".into(),
                 Errand::Fetch { .. } => "fetch an attachment".into(),
                 Errand::ReadLoopFile(_) => "read LOOP.md".into(),
+                Errand::Diff(_) => "read the changes".into(),
                 Errand::Screen(_) => "read the pane".into(),
                 Errand::Shell { command, .. } => format!("run {}", quoted(command)),
                 Errand::FindCliSession { .. } => "look for a session".into(),

@@ -27,6 +27,7 @@ fn channel(markup: Markup) -> Capabilities {
         reply_rendering: Rendering::Native,
         operator_only: false,
         pairing: false,
+        keeps_results: false,
     }
 }
 

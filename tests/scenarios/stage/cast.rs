@@ -42,6 +42,7 @@ pub fn capabilities() -> Capabilities {
         reply_rendering: Rendering::Native,
         operator_only: false,
         pairing: true,
+        keeps_results: false,
     }
 }
 
