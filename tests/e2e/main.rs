@@ -4,6 +4,7 @@ mod chat;
 mod conformance;
 mod discord;
 mod faults;
+mod latency;
 mod lifecycle;
 mod message;
 mod operator;
