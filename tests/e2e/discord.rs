@@ -282,9 +282,8 @@ fn an_expired_attachment_is_fetched_through_its_message() {
 #[test]
 fn typing_is_given_up_rather_than_sent_late() {
     let (adapter, address, _) = mentioned("hello");
-    adapter.sim.hold(Some("/threads"));
+    adapter.sim.board().inject(1, Fault::LandThenHang, |call| call.method.ends_with("/threads"));
     assert!(matches!(adapter.act(&address, ChatAction::Typing), CallOutcome::Unknown { .. }));
-    adapter.sim.hold(None);
     posted(adapter.send(&address, Part::Plain("hi".into())));
     assert!(adapter.sim.board().calls_of(CallKind::Typing).is_empty());
 }
@@ -292,20 +291,24 @@ fn typing_is_given_up_rather_than_sent_late() {
 #[test]
 fn the_typing_bubble_is_out_after_the_reply_however_the_two_race() {
     let world = World::<Discord>::started_with(json!({ "responseMode": "message-tool" }));
-    // The typing call lands well before the reply, is let through as the reply is made, or never lands.
+    let board = world.board();
+    // The typing call lands well before the reply, is let go as the reply is made, or only after the reply.
     for race in ["before", "together", "after"] {
-        let typed = world.board().calls_of(CallKind::Typing).len();
-        world.sim.hold((race != "before").then_some("/typing"));
-        let dm = world.sim.dm(Owner, &format!("[[wait {race}]] [[send --final --message {race}]]"));
-        world.board().called(typed + 1, |call| call.kind == CallKind::Typing);
+        let typed = board.calls_of(CallKind::Typing).len();
+        board.inject(usize::from(race != "before"), Fault::Hold, |call| call.kind == CallKind::Typing);
+        let thread = world.sim.mention(Owner, &format!("[[wait {race}]] [[send --final --message {race}]]"));
+        world.reached(race);
+        board.called(typed + 1, |call| call.kind == CallKind::Typing);
         world.open(race);
         if race == "together" {
-            world.sim.hold(None);
+            board.release();
         }
-        world.board().sees(&dm, race);
-        world.sim.hold(None);
+        board.sees(&thread, race);
+        if race == "after" {
+            board.release();
+        }
         // A round trip, for a late typing call to land in.
-        world.ok(&["message", "pins", "--channel", "discord", "--target", "user:101"]);
-        assert!(world.sim.guild().typing_in.is_empty(), "{race}");
+        world.ok(&["message", "pins", "--channel", "discord", "--target", Discord::GROUP]);
+        assert!(world.sim.guild().typing_in.is_empty(), "{race}: {:?}", board.calls());
     }
 }

@@ -16,7 +16,6 @@ use axum::{
 pub use gateway::Greeting;
 pub use guild::{BOT_ROLE, BOT_USER, Guild, dm_channel};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use super::{
     Board, Fault, Person, Place, Server, Shown, Simulator,
@@ -32,8 +31,6 @@ pub struct Discord {
 struct Cloud {
     board: Board,
     guild: Arc<Mutex<Guild>>,
-    /// Requests of this route are on their way, and take effect only once it is `None` again.
-    held: watch::Sender<Option<&'static str>>,
 }
 
 impl Cloud {
@@ -55,11 +52,6 @@ impl Discord {
     /// Presses the button with this label.
     pub fn press(&self, shown: &Shown, from: Person, label: &str) {
         self.guild().press(&shown.id, Self::user_id(from), label);
-    }
-
-    /// Delays requests whose path ends with `route`, until this is called with `None`.
-    pub fn hold(&self, route: Option<&'static str>) {
-        self.cloud.held.send_replace(route);
     }
 }
 

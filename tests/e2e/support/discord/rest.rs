@@ -55,7 +55,6 @@ pub(super) async fn request(
     let place = path.starts_with("channels/").then(|| cloud.guild().place(segments[1]));
     let call = Call::new(kind, &format!("{method} /{path}"), place, &body);
     let handle = async {
-        drop(cloud.held.subscribe().wait_for(|held| held.is_none_or(|route| !path.ends_with(route))).await);
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if !header(header::USER_AGENT).starts_with("DiscordBot (") {
             cloud.board.violation("Discord requires its own form of User-Agent");
