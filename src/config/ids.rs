@@ -1,8 +1,8 @@
 //! Ids as people write them, in the form that inbound messages carry.
 
 use crate::{
-    channels::{self, PLATFORMS, Platform},
-    events::{ChatId, Principal},
+    channels::{self, PLATFORMS, Platform, Target},
+    events::{Address, BotId, ChatId, ChatKind, Principal},
 };
 
 use super::path::quoted;
@@ -31,9 +31,25 @@ pub fn dm_id(platform: &Platform, written: &str) -> ChatId {
     }
 }
 
-/// A key of `groups`. Every platform's group ids are digits or capitals.
-pub fn group_id(written: &str) -> ChatId {
-    without_prefix(written, &["group", "groups", "channel"]).to_ascii_uppercase().into()
+/// A key of `groups`.
+pub fn group_id(platform: &Platform, written: &str) -> ChatId {
+    let id = without_prefix(written, &["group", "groups", "channel"]);
+    group_address(platform, BotId::new(platform.name, ""), "group", id)
+        .map_or(id.into(), |address| address.chat)
+}
+
+/// `kind` is `group` or `channel`.
+pub fn group_address(platform: &Platform, bot: BotId, kind: &str, id: &str) -> Result<Address, String> {
+    let target = if platform.capabilities.prefixed_targets { format!("{kind}:{id}") } else { id.into() };
+    let address = (platform.address)(bot, &Target { target, ..Target::default() }).ok();
+    // A name such as @team has to be looked up, so inbound messages never carry it.
+    address.filter(|address| address.kind != ChatKind::Dm && !id.starts_with('@')).ok_or_else(|| {
+        format!(
+            "{} is not a {} {kind} id; mention the bot there, and it tells you the id",
+            quoted(id),
+            platform.title
+        )
+    })
 }
 
 /// A platform by either of its spellings.

@@ -76,9 +76,10 @@ impl Document {
             self.keys(&dms).map(|key| (RouteId::Dm(dm_id(bot.platform, key)), dms.key(key))).collect();
         for key in self.keys(&groups) {
             let topics = groups.key(key).key("topics");
-            routes.push((RouteId::Group(group_id(key)), groups.key(key)));
+            routes.push((RouteId::Group(group_id(bot.platform, key)), groups.key(key)));
             routes.extend(
-                self.keys(&topics).map(|id| (RouteId::Topic(group_id(key), id.into()), topics.key(id))),
+                self.keys(&topics)
+                    .map(|id| (RouteId::Topic(group_id(bot.platform, key), id.into()), topics.key(id))),
             );
         }
         routes
@@ -92,8 +93,10 @@ impl Document {
         };
         match route {
             RouteId::Dm(user) => entry("directMessages", user, &|key| dm_id(bot.platform, key)),
-            RouteId::Group(chat) => entry("groups", chat, &group_id),
-            RouteId::Topic(chat, topic) => entry("groups", chat, &group_id).key("topics").key(topic),
+            RouteId::Group(chat) => entry("groups", chat, &|key| group_id(bot.platform, key)),
+            RouteId::Topic(chat, topic) => {
+                entry("groups", chat, &|key| group_id(bot.platform, key)).key("topics").key(topic)
+            }
         }
     }
 

@@ -26,10 +26,24 @@ impl Format {
         if self.json { say(format_args!("{json:#}")) } else { say(text) }
     }
 
+    /// A JSON object, or a line for each of its values.
+    pub fn record(self, record: &Value) {
+        self.print(record, lines_of("", record).join("\n"));
+    }
+
     /// JSON objects, or a table of the named keys.
     pub fn list(self, rows: Vec<Value>, columns: &[&str], if_empty: &str) {
         let text = table(&rows, columns, if_empty);
         self.print(&rows.into(), text);
+    }
+}
+
+fn lines_of(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(entries) => {
+            entries.iter().flat_map(|(key, value)| lines_of(&format!("{path}.{key}"), value)).collect()
+        }
+        value => vec![format!("{}: {}", path.trim_start_matches('.'), cell(value))],
     }
 }
 
@@ -54,15 +68,11 @@ pub fn table(rows: &[Value], columns: &[&str], if_empty: &str) -> String {
 
 /// A value on one line. Names and prompts come from strangers, so control characters are dropped.
 pub fn cell(value: &Value) -> String {
-    const LONGEST: usize = 120;
     match value {
         Value::Null => "-".into(),
         Value::Array(items) if items.is_empty() => "-".into(),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
-        Value::String(text) => {
-            let more = text.chars().nth(LONGEST).map(|_| '…');
-            text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).chain(more).collect()
-        }
+        Value::String(text) => text.replace(char::is_control, " "),
         other => other.to_string(),
     }
 }

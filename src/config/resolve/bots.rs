@@ -185,7 +185,7 @@ impl Resolver<'_> {
             };
             let id = match kind {
                 RouteKind::Dm => dm_id(platform, key),
-                RouteKind::Group => group_id(key),
+                RouteKind::Group => group_id(platform, key),
                 RouteKind::Topic => key.trim().into(),
             };
             if routes.insert(id.clone(), route).is_some() {
