@@ -1,6 +1,6 @@
 //! A live agent: its pane, what we remember of it across restarts, and how it reports.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
@@ -10,12 +10,13 @@ use tokio::time::Instant;
 use super::{
     Cli, RunnerSpec, Shared,
     echo::Anchor,
+    native::Checkpoint,
     tmux::{Pane, Screen, TmuxError},
     view::{last_words, trimmed},
 };
 use crate::{
     events::{Actor, Ask, AskKind, Deferral, Event, PromptId, RunId, RunnerEvent, Seq, SessionKey, Signals},
-    protocol::SessionDirs,
+    protocol::{SessionDirs, Stopping},
 };
 
 const ENTERED_KEPT: usize = 16;
@@ -35,9 +36,13 @@ impl Place {
         self.shared.inbox.post(Actor::Agent(self.session.clone()), self.cause, self.wrap(event));
     }
 
-    /// The record's number once it is on disk; `None` if the daemon is stopping.
-    pub async fn store(&self, event: RunnerEvent) -> Option<Seq> {
-        self.shared.inbox.store(Actor::Agent(self.session.clone()), self.cause, self.wrap(event)).await.ok()
+    /// The record's number once it is on disk. If the daemon is stopping, the next one takes over here.
+    pub async fn store(&self, event: RunnerEvent) -> Seq {
+        match self.shared.inbox.store(Actor::Agent(self.session.clone()), self.cause, self.wrap(event)).await
+        {
+            Ok(seq) => seq,
+            Err(Stopping) => std::future::pending().await,
+        }
     }
 
     fn wrap(&self, event: RunnerEvent) -> Event {
@@ -62,6 +67,7 @@ pub struct Memory {
     pub rest: Option<Anchor>,
     /// The id of the unknown dialog that chat was shown.
     pub shown_screen: Option<String>,
+    pub checkpoint: Checkpoint,
 }
 
 impl Memory {
@@ -81,6 +87,7 @@ pub struct Agent {
     pub memory: Memory,
     /// When to look again even if nothing is printed.
     pub next_look: Option<Instant>,
+    pub looked_at: Instant,
     /// A prompt was deferred, so `Ready` is due once the composer is free.
     pub owes_ready: bool,
     /// The prompt that was handed over and has no outcome yet.
@@ -89,7 +96,16 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(place: Place, spec: Arc<RunnerSpec>, pane: Pane, memory: Memory) -> Self {
-        Self { place, spec, pane, memory, next_look: None, owes_ready: false, in_hand: None }
+        Self {
+            place,
+            spec,
+            pane,
+            memory,
+            next_look: None,
+            looked_at: Instant::now(),
+            owes_ready: false,
+            in_hand: None,
+        }
     }
 
     pub fn report(&self, event: RunnerEvent) {
@@ -101,9 +117,15 @@ impl Agent {
     }
 
     pub fn look_by(&mut self, time: Instant) {
-        if time > Instant::now() {
+        if time > self.looked_at {
             self.next_look = Some(self.next_look.map_or(time, |earlier| earlier.min(time)));
         }
+    }
+
+    /// If not, there will be a look when it has.
+    pub fn has_waited(&mut self, since: Instant, patience: Duration) -> bool {
+        self.look_by(since + patience);
+        since + patience <= self.looked_at
     }
 
     pub fn announce_ready(&mut self, signals: Signals) {

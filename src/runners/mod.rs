@@ -5,9 +5,13 @@
 
 mod agent;
 mod echo;
+mod hook;
+mod limits;
 mod menu;
+mod native;
 mod pattern;
 mod plain;
+mod profiles;
 mod program;
 mod session;
 mod shell;
@@ -15,16 +19,18 @@ mod spec;
 mod startup;
 mod tmux;
 mod view;
+mod watcher;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     path::Path,
-    process::ExitCode,
     sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
-pub use program::{cli_version, find_program};
+pub use hook::run_hook;
+pub use profiles::{CliSession, cli_sessions, effective_permissions, find_cli_session, harmless_commands};
+pub use program::{cli_version, find_program, resume_command};
 use sha1::{Digest, Sha1};
 pub use spec::*;
 pub use tmux::operator::{
@@ -38,7 +44,7 @@ use self::{
     tmux::{Tmux, lock},
 };
 use crate::{
-    events::{AgentId, AgentPermissions, Millis, RunnerCommand, Seq, SessionKey},
+    events::{AgentId, Millis, RunnerCommand, Seq, SessionKey},
     protocol::{Inbox, SessionDirs},
 };
 
@@ -53,6 +59,7 @@ struct Shared {
     home: RunnerHome,
     inbox: Inbox,
     tmux: Tmux,
+    files: watcher::FileWatcher,
     sessions: Mutex<HashMap<SessionKey, (mpsc::UnboundedSender<Call>, AbortHandle)>>,
 }
 
@@ -60,7 +67,8 @@ impl Runners {
     /// Needs a tokio runtime.
     pub fn new(home: RunnerHome, inbox: Inbox) -> Self {
         let tmux = Tmux::new(home.tmux_socket.clone(), home.hidden_variables.clone());
-        let shared = Arc::new(Shared { home, inbox, tmux, sessions: Mutex::default() });
+        let shared =
+            Arc::new(Shared { home, inbox, tmux, files: Default::default(), sessions: Mutex::default() });
         Self { shared, shells: Mutex::default() }
     }
 
@@ -133,11 +141,6 @@ pub fn tmux_name(session: &SessionKey, spec: &RunnerSpec) -> String {
     words.chain([hash.as_str()]).collect::<Vec<_>>().join("-")
 }
 
-/// `clisbot hook`, which the CLIs run with a JSON payload on standard input.
-pub fn run_hook() -> ExitCode {
-    todo!()
-}
-
 /// The agent that `clisbot chat` falls back to.
 pub fn shell_spec(agent: AgentId, workspace: &Path) -> RunnerSpec {
     RunnerSpec {
@@ -146,21 +149,6 @@ pub fn shell_spec(agent: AgentId, workspace: &Path) -> RunnerSpec {
         ready_pattern: Some("^clisbot[$>]$".into()),
         ..RunnerSpec::plain(agent, "bash", workspace.to_owned())
     }
-}
-
-/// For `AgentSettings::harmless_commands`.
-pub fn harmless_commands(_spec: &RunnerSpec) -> BTreeSet<String> {
-    BTreeSet::new()
-}
-
-/// For `AgentSettings::resume_command`.
-pub fn resume_command(_spec: &RunnerSpec) -> Option<String> {
-    None
-}
-
-/// For `AgentSettings::permissions`: what the agent may do in fact, given its `args`.
-pub fn effective_permissions(spec: &RunnerSpec) -> AgentPermissions {
-    spec.permissions
 }
 
 /// Why a configured pattern cannot be used, if it cannot.

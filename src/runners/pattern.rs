@@ -34,3 +34,28 @@ macro_rules! built_in {
     }};
 }
 pub(super) use built_in;
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    /// A mistake in one would otherwise show only when its rare case comes up.
+    #[test]
+    fn every_built_in_pattern_compiles() {
+        let mut folders = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src/runners")];
+        let mut checked = 0;
+        while let Some(folder) = folders.pop() {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                let Ok(source) = fs::read_to_string(&path) else {
+                    folders.push(path);
+                    continue;
+                };
+                for found in built_in!(r##"built_in!\(\s*r(?:"([^"]*)"|#"(.*?)"#)"##).captures_iter(&source) {
+                    regex::Regex::new(found.get(1).or(found.get(2)).unwrap().as_str()).unwrap();
+                    checked += 1;
+                }
+            }
+        }
+        assert!(checked > 20);
+    }
+}

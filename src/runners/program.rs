@@ -8,7 +8,9 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{Resume, RunnerSpec, agent::Place, pattern::built_in, tmux::Program};
+use super::{
+    Resume, RunnerSpec, agent::Place, hook::signal::SignalDir, pattern::built_in, profiles, tmux::Program,
+};
 use crate::protocol::MAILBOX_VARIABLE;
 
 pub struct Launch {
@@ -21,21 +23,32 @@ pub struct Launch {
 /// The error says what to do about it.
 pub fn prepare(place: &Place, spec: &RunnerSpec, resume: Option<String>) -> Result<Launch, String> {
     let env = environment(place, spec)?;
-    let resume = resume.filter(|_| resume_words(spec).is_some());
-    let resumed = resume.is_some();
-    let (mut argv, session_id) = match (resume, resume_words(spec), &spec.create_args) {
-        (Some(id), Some(words), _) => (words, Some(id)),
-        (_, _, create) => {
-            let configured = spec.args.iter().chain(create).flatten();
-            let argv = [&spec.command].into_iter().chain(configured).cloned().collect();
-            (argv, create.is_some().then(|| uuid::Uuid::new_v4().to_string()))
+    let resuming = resume.zip(resume_words(spec));
+    let resumed = resuming.is_some();
+    let (mut argv, session_id) = match resuming {
+        Some((id, words)) => (words, Some(id)),
+        None => {
+            let create = spec.create_args.iter().flatten().cloned();
+            let argv = [spec.command.clone()].into_iter().chain(flags(spec)).chain(create).collect();
+            (argv, spec.create_args.is_some().then(|| uuid::Uuid::new_v4().to_string()))
         }
     };
     for word in &mut argv[1..] {
         *word = fill_in(word, place, spec, session_id.as_deref());
     }
     argv[0] = locate(&argv[0], spec)?.to_string_lossy().into_owned();
-    Ok(Launch { program: Program { argv, env, directory: spec.workspace.clone() }, session_id, resumed })
+    let mut program = Program { argv, env, directory: spec.workspace.clone() };
+    if let Some(cli) = spec.profile {
+        SignalDir(place.dirs.signals()).remove(|_| true);
+        profiles::equip(cli, &mut program, place, spec)?;
+    }
+    Ok(Launch { program, session_id, resumed })
+}
+
+/// The configured arguments, or else the profile's for the agent's permissions.
+fn flags(spec: &RunnerSpec) -> Vec<String> {
+    let built_in = spec.profile.map_or(&[][..], |cli| profiles::permission_flags(cli, spec.permissions));
+    spec.args.clone().unwrap_or_else(|| built_in.iter().map(|&flag| flag.into()).collect())
 }
 
 /// The command that resumes a conversation, with its placeholders.
@@ -44,8 +57,23 @@ pub fn resume_words(spec: &RunnerSpec) -> Option<Vec<String>> {
         Resume::Command { command, args } => {
             Some([command.as_ref().unwrap_or(&spec.command)].into_iter().chain(args).cloned().collect())
         }
-        Resume::Unset | Resume::Off => None,
+        Resume::Unset => {
+            let words = [&spec.command, profiles::resume_flag(spec.profile?), "{sessionId}"];
+            Some(words.map(String::from).into_iter().chain(flags(spec)).collect())
+        }
+        Resume::Off => None,
     }
+}
+
+/// For `AgentSettings::resume_command`.
+pub fn resume_command(spec: &RunnerSpec) -> Option<String> {
+    let workspace = spec.workspace.to_string_lossy();
+    let word = |word: &String| match word.as_str() {
+        "{sessionId}" => Some(word.clone()),
+        _ => shlex::try_quote(&word.replace("{workspace}", &workspace)).ok().map(Into::into),
+    };
+    let words: Vec<_> = resume_words(spec)?.iter().map(word).collect::<Option<_>>()?;
+    Some(format!("cd {} && {}", shlex::try_quote(&workspace).ok()?, words.join(" ")))
 }
 
 /// What every window of a conversation adds to the daemon's environment. Makes the folders it names.
@@ -91,7 +119,7 @@ pub fn find_program(spec: &RunnerSpec) -> Result<PathBuf, String> {
     locate(&spec.command, spec)
 }
 
-pub(super) fn locate(command: &str, spec: &RunnerSpec) -> Result<PathBuf, String> {
+fn locate(command: &str, spec: &RunnerSpec) -> Result<PathBuf, String> {
     let candidates = match command.strip_prefix("~/").zip(env::home_dir()) {
         Some((rest, home)) => vec![home.join(rest)],
         None if command.contains('/') => vec![spec.workspace.join(command)],

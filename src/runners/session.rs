@@ -10,6 +10,7 @@ use tokio::{
 use super::{
     RunnerSpec,
     agent::{Agent, Memory, Place},
+    native::Native,
     plain::Plain,
     program,
     startup::{Failure, Progress, Startup},
@@ -22,6 +23,7 @@ use crate::events::{
 
 /// The least time between two looks at a pane that keeps printing.
 const LOOK_GAP: Duration = Duration::from_millis(40);
+const KEYS_EFFECT: Duration = Duration::from_millis(300);
 /// How much history a look takes in.
 pub const LOOK_BACK: usize = 150;
 
@@ -69,7 +71,10 @@ pub async fn serve(mut place: Place, mut calls: Calls) {
         let Some(call) = replacement.take().or_else(|| next_or_retire(&place, &mut calls)) else { return };
         place.cause = Some(call.cause);
         let Some(mut agent) = take_over_or_launch(&place, &call).await else { continue };
-        let ending = Box::pin(attend(Plain::new(&agent.spec), &mut agent, call, &mut calls)).await;
+        let ending = match agent.memory.profile {
+            Some(cli) => Box::pin(attend(Native::new(cli, &agent), &mut agent, call, &mut calls)).await,
+            None => Box::pin(attend(Plain::new(&agent.spec), &mut agent, call, &mut calls)).await,
+        };
         place.cause = agent.place.cause;
         let Some(ending) = ending else { return };
         replacement = bury(agent, ending).await;
@@ -153,6 +158,10 @@ async fn answer_without_agent(place: &Place, call: &Call, name: &str) {
 async fn bury(mut agent: Agent, ending: Ending) -> Option<Call> {
     agent.pane.kill().await;
     agent.withdraw_screen();
+    if let Some(prompt) = agent.in_hand {
+        let detail = format!("{} ended before it confirmed the message", agent.spec.name());
+        agent.report(RunnerEvent::Unconfirmed { prompt, detail });
+    }
     let event = match ending {
         Ending::Replaced(call) => return Some(call),
         Ending::Failed((why, detail)) => RunnerEvent::LaunchFailed { why, detail },
@@ -246,7 +255,8 @@ impl<D: Driver> Attendant<'_, D> {
             }
             RunnerCommand::Keys(keys) => {
                 agent.pane.press(&keys.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-                // If a dialog is still there afterwards, it is shown afresh.
+                // If a dialog is still there once the keys have taken effect, it is shown afresh.
+                tokio::time::sleep(KEYS_EFFECT).await;
                 agent.withdraw_screen();
             }
             RunnerCommand::Reconcile { run, unconfirmed } => self.reconcile(run, unconfirmed).await?,
@@ -295,7 +305,7 @@ impl<D: Driver> Attendant<'_, D> {
 
     async fn look(&mut self) -> Result<Option<Ending>, TmuxError> {
         let Self { driver, agent, .. } = self;
-        agent.next_look = None;
+        (agent.next_look, agent.looked_at) = (None, Instant::now());
         let shown = agent.memory.shown_screen.clone();
         let screen = agent.pane.look(LOOK_BACK).await?;
         if let Some(startup) = &mut self.startup {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::tmux::Screen;
 use crate::events::PaneDelta;
 
 pub const OMISSION: &str = "[earlier output omitted]";
@@ -75,9 +76,35 @@ impl LiveView {
         delta
     }
 
+    pub fn is_news(&self, changed_at: Instant) -> bool {
+        self.reported_at.is_none_or(|at| at < changed_at)
+    }
+
     /// An empty delta was sent as a sign of life.
     pub fn note_heartbeat(&mut self) {
         self.reported_at = Some(Instant::now());
+    }
+}
+
+/// Since when a screen has not changed.
+pub struct Stillness(Vec<String>, Instant);
+
+impl Default for Stillness {
+    fn default() -> Self {
+        Self(Vec::new(), Instant::now())
+    }
+}
+
+impl Stillness {
+    pub fn see(&mut self, screen: &Screen) -> Instant {
+        if self.0 != screen.visible() {
+            *self = Self(screen.visible().to_vec(), Instant::now());
+        }
+        self.1
+    }
+
+    pub fn since(&self) -> Instant {
+        self.1
     }
 }
 

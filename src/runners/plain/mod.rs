@@ -8,15 +8,17 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::reading::Start;
+pub use self::reading::turn_text;
 use super::{
     RunnerSpec,
     agent::{Agent, typeable},
     echo::{Anchor, Echo},
+    limits,
     menu::Menu,
     pattern::Pattern,
     session::{Driver, LOOK_BACK},
     tmux::{HISTORY_ROWS, Screen, TmuxError},
-    view::{LiveView, Window},
+    view::{LiveView, Stillness, Window},
 };
 use crate::events::{
     Deferral, PromptId, PromptMark, RunId, RunnerCommand, RunnerEvent, Signals, TurnOutcome, TurnStarter,
@@ -51,14 +53,13 @@ pub struct Plain {
     turn: Option<Turn>,
     /// A turn ended with the prompt away, so what reads the terminal now is unknown.
     stranded: bool,
-    /// The visible rows, and since when they have not changed.
-    still: (Vec<String>, Instant),
+    still: Stillness,
 }
 
 impl Plain {
     pub fn new(spec: &RunnerSpec) -> Self {
         let pattern = spec.ready_pattern.as_deref().and_then(|source| Pattern::new(source).ok());
-        Self { pattern, turn: None, stranded: false, still: (Vec::new(), Instant::now()) }
+        Self { pattern, turn: None, stranded: false, still: Stillness::default() }
     }
 
     fn anchor<'a>(&self, agent: &'a Agent) -> Option<&'a Anchor> {
@@ -77,11 +78,7 @@ impl Plain {
     }
 
     fn is_still(&mut self, agent: &mut Agent, screen: &Screen) -> bool {
-        if self.still.0 != screen.visible() {
-            self.still = (screen.visible().to_vec(), Instant::now());
-        }
-        agent.look_by(self.still.1 + QUIET);
-        self.still.1.elapsed() >= QUIET
+        agent.has_waited(self.still.see(screen), QUIET)
     }
 
     /// The output since the anchor, as far as this look can see it.
@@ -184,9 +181,7 @@ impl Plain {
                 } else {
                     (TurnStarter::Agent, String::new())
                 };
-                let Some(seq) = agent.place.store(RunnerEvent::TurnStarted { by, text }).await else {
-                    return Ok(());
-                };
+                let seq = agent.place.store(RunnerEvent::TurnStarted { by, text }).await;
                 agent.begin(RunId(seq, 0), start);
                 agent.save().await?;
                 let prompted = by == TurnStarter::Desk || self.stranded;
@@ -259,7 +254,11 @@ impl Plain {
             lines.insert(0, super::view::OMISSION.into());
         }
         let text = reading::turn_text(&lines, agent.spec.family);
-        self.end_turn(agent, &screen, run, TurnOutcome::Answered(text)).await
+        let notice = lines
+            .last()
+            .filter(|_| agent.spec.family.is_some())
+            .and_then(|line| limits::announced_limit(line));
+        self.end_turn(agent, &screen, run, notice.unwrap_or(TurnOutcome::Answered(text))).await
     }
 
     async fn submit(&mut self, agent: &mut Agent, run: RunId, text: &str) -> Result<(), TmuxError> {
@@ -449,7 +448,7 @@ impl Driver for Plain {
             RunnerCommand::Answer { ask, .. } if agent.memory.shown_screen.as_ref() == Some(&ask) => {
                 self.interrupt(agent).await?;
                 agent.withdraw_screen();
-                self.still.1 = Instant::now();
+                self.still = Stillness::default();
             }
             RunnerCommand::Answer { ask, .. } => agent.report(RunnerEvent::AskClosed { ask }),
             _ => {}

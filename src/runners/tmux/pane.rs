@@ -61,6 +61,11 @@ impl Screen {
         }
     }
 
+    #[cfg(test)]
+    pub fn showing(text: &str) -> Self {
+        Self::parse(&format!("0 0 0 200 {}", text.lines().count()), text)
+    }
+
     /// The number of `rows[0]`.
     pub fn first_row(&self) -> usize {
         (self.history + self.height).saturating_sub(self.rows.len())
@@ -156,6 +161,21 @@ impl Pane {
             let is_done = done(&screen);
             if is_done || screen.ended.is_some() || !self.changed_before(deadline).await {
                 return Ok((screen, is_done));
+            }
+        }
+    }
+
+    /// As `look_until`, but also gives up once nothing was printed for `quiet`.
+    pub async fn look_until_quiet(
+        &self,
+        deadline: Instant,
+        quiet: std::time::Duration,
+        mut done: impl FnMut(&Screen) -> bool,
+    ) -> Result<Screen, TmuxError> {
+        loop {
+            let screen = self.look(0).await?;
+            if done(&screen) || !self.changed_before(deadline.min(Instant::now() + quiet)).await {
+                return Ok(screen);
             }
         }
     }
