@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{
-    CallKind,
+    CallKind, Fault,
     Person::{Member, Owner, Stranger},
     Simulator, World, eventually,
     telegram::Telegram,
@@ -252,6 +252,23 @@ fn state_is_private_and_its_views_can_be_read() {
     for path in files_under(&world.home().join("state")).into_iter().chain([world.home().join("state")]) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
     }
+}
+
+#[test]
+fn a_stop_waits_for_a_send_in_flight_so_that_it_is_not_repeated() {
+    let world = World::<Telegram>::new();
+    world.ok(&["start"]);
+    world.board().fail_send("once", Fault::Hold);
+    let dm = world.sim.dm(Owner, "[[say once]]");
+    world.board().called(1, |call| call.fault.is_some());
+    let mut stop = world.command(&["stop"]).stdout(Stdio::null()).spawn().unwrap();
+    eventually("the stop to begin", || (!world.state_file("control.sock").exists()).then_some(()));
+    world.board().release();
+    assert!(stop.wait().unwrap().success());
+    world.start();
+    world.sim.dm(Owner, "[[say next]]");
+    world.board().sees(&dm, "next");
+    assert_eq!((world.board().count(&dm, "once"), world.board().count(&dm, "possible repeat")), (1, 0));
 }
 
 /// A limit on file size fails writes as a full disk does, and can be lifted from outside.
