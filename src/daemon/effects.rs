@@ -94,7 +94,7 @@ impl Worker {
             }
             Errand::FindCliSession { place, id } => {
                 let spec = config.runner(&place.agent);
-                //PENDING task::spawn_blocking(move || runners::find_cli_session(&spec, &id)).await??;
+                task::spawn_blocking(move || runners::find_cli_session(&spec, &id)).await??;
                 Ok(String::new())
             }
         }
