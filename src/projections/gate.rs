@@ -18,9 +18,11 @@ const MOST_GUESSERS: usize = 200;
 const PAIRING_CODE_LETTERS: usize = 8;
 const PAIRING_LIFETIME: Millis = HOUR;
 const MOST_PAIRING_REQUESTS: usize = 20;
-/// Refusals that are logged and answered in a minute; the rest are dropped.
+/// Refusals that are logged in a minute; the rest are dropped.
 const MOST_REFUSALS_EACH: u32 = 6;
 const MOST_REFUSALS: u32 = 300;
+/// Of those, this many are answered, so that strangers cannot use up the platform's rate limit.
+const MOST_ANSWERED: u32 = 25;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
@@ -150,7 +152,8 @@ impl Gate {
             ),
         };
         context.step.audit(Deed::by(sender, address, Action::Contact, "").refused(), reason);
-        if let Some(reply) = reply {
+        let may_answer = why == Rejection::TooLong || self.refusals.values().sum::<u32>() <= MOST_ANSWERED;
+        if let Some(reply) = reply.filter(|_| may_answer) {
             context.say(address, &reply, reason);
         }
     }

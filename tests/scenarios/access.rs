@@ -194,7 +194,7 @@ fn a_flood_from_strangers_is_bounded_and_keeps_no_member_out() {
         stage.here = dm(&format!("stranger{}", nth / 10));
         stage.say("let me in");
     }
-    assert_eq!((stage.platform.messages.len(), views::overview(&stage.state).conversations), (300, 0));
+    assert_eq!((stage.platform.messages.len(), views::overview(&stage.state).conversations), (25, 0));
     assert_eq!(views::pairing_requests(&stage.state, &bot().channel, stage.now).len(), 20);
     stage.here = dm(MEMBER);
     stage.say("go");
