@@ -64,7 +64,7 @@ class Agent:
                     break
                 self.unread = rest
                 self.draft += pasted.replace(b"\r", b"\n")
-                show(f"[pasted {len(pasted)} bytes]")
+                show(pasted.replace(b"\r", b"\n").decode())
                 continue
             key, self.unread = self.unread[:1], self.unread[1:]
             if key in INTERRUPTS:
