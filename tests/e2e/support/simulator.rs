@@ -22,6 +22,8 @@ pub trait Simulator: Sized {
     /// Text that would notify a crowd if it were sent as it is.
     const CROWD_PING: &'static str = "@everyone";
     const TAKES_UPLOADS: bool = true;
+    /// Whether a message that the bot has not acknowledged comes again.
+    const REDELIVERS: bool = true;
 
     fn start() -> Self;
 

@@ -220,6 +220,11 @@ impl<S: Simulator> World<S> {
         assert!(self.daemon.replace(Some(child)).is_none(), "the daemon is running already");
     }
 
+    /// Of the daemon that `start` or `spawn` ran.
+    pub fn pid(&self) -> u32 {
+        self.daemon.borrow().as_ref().expect("the daemon is not running").id()
+    }
+
     /// All that `start` and `spawn` have printed.
     pub fn output(&self) -> String {
         fs::read_to_string(self.root().join("output")).unwrap_or_default()

@@ -159,6 +159,7 @@ impl Simulator for Zalo {
     const BOT_TOKEN: &'static str = "7000:simulated-zalo-secret-0123456789";
     const GROUP: &'static str = "zgr-5a1e";
     const TAKES_UPLOADS: bool = false;
+    const REDELIVERS: bool = false;
 
     fn start() -> Self {
         let cloud = Arc::<Cloud>::default();
