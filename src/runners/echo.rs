@@ -11,6 +11,8 @@ const TAIL_LETTERS: usize = 40;
 pub struct Echo {
     length: usize,
     tail: String,
+    /// What the composer showed in its place, such as `[Pasted 20 lines]`.
+    stand_in: Option<String>,
 }
 
 fn letters(text: &str) -> impl DoubleEndedIterator<Item = char> {
@@ -20,7 +22,15 @@ fn letters(text: &str) -> impl DoubleEndedIterator<Item = char> {
 impl Echo {
     pub fn of(text: &str) -> Self {
         let tail: Vec<_> = letters(text).rev().take(TAIL_LETTERS).collect();
-        Self { length: letters(text).map(char::len_utf8).sum(), tail: tail.into_iter().rev().collect() }
+        Self {
+            length: letters(text).map(char::len_utf8).sum(),
+            tail: tail.into_iter().rev().collect(),
+            stand_in: None,
+        }
+    }
+
+    pub fn or_shown_as(self, stand_in: &str) -> Self {
+        Self { stand_in: Some(stand_in.into()), ..self }
     }
 
     /// Too long for an answer to end a line with it by chance.
@@ -41,6 +51,9 @@ impl Echo {
 
     /// How many of `lines`, which start at the composer, the echo takes up.
     pub fn extent(&self, lines: &[String]) -> Option<usize> {
+        if self.stand_in.as_ref().zip(lines.first()).is_some_and(|(shown, first)| first.ends_with(shown)) {
+            return Some(1);
+        }
         // Further down it would be the answer quoting the prompt.
         let mut room = 2 * self.length + 400;
         let near = |line: &&String| {

@@ -15,9 +15,10 @@ pub struct Menu {
 impl Menu {
     pub fn find(rows: &[String]) -> Option<Self> {
         let rows = trimmed(rows);
-        let rows: Vec<_> =
-            rows[rows.len().saturating_sub(MENU_ROWS)..].iter().map(|row| unboxed(row)).collect();
-        let at = rows.iter().rposition(|row| built_in!(r"^[›❯●>](\s|$)").is_match(row))?;
+        let rows = &rows[rows.len().saturating_sub(MENU_ROWS)..];
+        // In a box, `>` starts a hint.
+        let at = rows.iter().rposition(|row| built_in!(r"^([\s│]*[›❯●]|\s*>)(\s|$)").is_match(row))?;
+        let rows: Vec<_> = rows.iter().map(|row| unboxed(row)).collect();
         Self::numbered(&rows, at).or_else(|| Self::bare(&rows, at))
     }
 

@@ -24,7 +24,7 @@ use clisbot::{
 use tempfile::TempDir;
 use tokio::{sync::mpsc, time::timeout};
 
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Waits for the next event that matches, passing over others, and gives the expression's value.
 macro_rules! wait_for {

@@ -32,7 +32,8 @@ fn assert_previews_are_clean(agent: &RealAgent) {
     let deltas =
         agent.seen.iter().filter_map(|event| if let Pane { delta, .. } = event { Some(delta) } else { None });
     for line in deltas.flat_map(|delta| &delta.lines) {
-        let chrome = ["hidden", "[[", "esc to", "shortcuts", "───", "tokens", "Executing Hook", "<user>"];
+        let chrome =
+            ["hidden", "[[", "esc to", "shortcuts", "───", "tokens", "Executing Hook", "<user>", "Tips"];
         assert!(!chrome.iter().any(|chrome| line.contains(chrome)), "the preview shows {line:?}");
     }
 }
@@ -74,9 +75,9 @@ async fn answers_are_exact_and_errors_are_named(mut agent: RealAgent) {
 
 async fn f25_steer_and_stop_keep_the_session(mut agent: RealAgent) {
     agent.launch().await;
-    let run = agent
-        .submit(&wrapped("the code word is plum [[say started]] [[run sleep 4]] [[say unsteered]]"))
-        .await;
+    let work = if agent.cli == Cli::Gemini { "[[run ls]] [[sleep 4]]" } else { "[[run sleep 4]]" };
+    let script = format!("the code word is plum [[say started]] {work} [[say unsteered]]");
+    let run = agent.submit(&wrapped(&script)).await;
     agent.previewed("started").await;
     let steer = agent.fresh_id();
     agent.send(Steer { prompt: steer, text: wrapped("[[say steered]]") });

@@ -6,3 +6,4 @@ mod dialogs;
 mod model;
 mod plain;
 mod server;
+mod whole;

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Native;
 use crate::{
-    events::{RunId, RunnerEvent, TurnEnd, TurnOutcome, TurnStarter},
+    events::{RunId, RunnerEvent, Signals, TurnEnd, TurnOutcome, TurnStarter},
     runners::{
         Cli,
         agent::Agent,
@@ -94,6 +94,10 @@ impl Native {
                         self.start_unprompted(agent, TurnStarter::Agent, String::new()).await?;
                     }
                     self.finish(agent, screen, end).await?;
+                    if std::mem::take(&mut self.signals_lost) {
+                        agent.memory.checkpoint.signals_lost = false;
+                        agent.report(RunnerEvent::Ready(Signals::Native));
+                    }
                     ended = true;
                 }
             }

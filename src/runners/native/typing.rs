@@ -115,7 +115,12 @@ impl Native {
             // Codex names the new conversation only with its first prompt.
             agent.set_session_id(None).await?;
         }
-        let text = if is_command { format!("{} ", text.trim_end()) } else { as_message(self.cli, text) };
+        let text = match self.cli {
+            _ if !is_command => as_message(text),
+            // After a space, its Enter would pick the first subcommand.
+            Cli::Gemini => text.trim_end().into(),
+            Cli::Codex | Cli::Claude => format!("{} ", text.trim_end()),
+        };
         self.type_prompt(agent, run, &text).await
     }
 
@@ -142,7 +147,7 @@ impl Native {
             }
         }
         agent.memory.checkpoint.steers.push(prompt);
-        self.type_prompt(agent, prompt, &as_message(self.cli, text)).await
+        self.type_prompt(agent, prompt, &as_message(text)).await
     }
 
     async fn type_prompt(
@@ -225,16 +230,18 @@ impl Native {
         prompt: PromptId,
         is_command: bool,
     ) -> Result<(), TmuxError> {
-        self.unsent = None;
+        let was_entered = self.unsent.take().is_some_and(|unsent| unsent.enters > 0);
         self.clear_composer(agent).await?;
         // A command that the CLI refuses stays in the composer, and the refusal is its output.
-        if is_command {
+        if is_command && was_entered {
             return Ok(());
         }
-        agent.settle(RunnerEvent::Unconfirmed {
-            prompt,
-            detail: format!("{} did not take the message", agent.spec.name()),
-        });
+        if was_entered {
+            let detail = format!("{} did not take the message", agent.spec.name());
+            agent.settle(RunnerEvent::Unconfirmed { prompt, detail });
+        } else {
+            agent.defer(prompt, Deferral::Busy);
+        }
         let checkpoint = &mut agent.memory.checkpoint;
         checkpoint.steers.retain(|steer| *steer != prompt);
         checkpoint.run.take_if(|run| *run == prompt);
@@ -273,17 +280,12 @@ impl Native {
 }
 
 /// Text that the CLI cannot take for a command, and whose last word opens no completion list.
-fn as_message(cli: Cli, text: &str) -> String {
+fn as_message(text: &str) -> String {
     let text = text.trim();
     let visible = text.trim_matches(|letter: char| {
         letter.is_whitespace() || matches!(letter, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
     });
     let is_command = built_in!(r"^([/!?&]|$|(?i-u:exit|quit|:w?q!?)$)").is_match(visible);
-    let text = match cli {
-        // It would put the nearest file's name and content in place of a mention. Attachments are absolute.
-        Cli::Gemini => built_in!(r"@([^/\s])").replace_all(text, r"\@$1"),
-        Cli::Codex | Cli::Claude => text.into(),
-    };
     format!("{}{text} ", if is_command { "Message: " } else { "" })
 }
 

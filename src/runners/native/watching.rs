@@ -23,7 +23,9 @@ const COMMAND_QUIET: Duration = Duration::from_secs(1);
 /// An interrupt with no signal has worked once the idle screen is this still, and failed if it is busy.
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
 /// A dialog that no signal has explained after this long is unknown.
-const DIALOG_PATIENCE: Duration = Duration::from_millis(1500);
+const DIALOG_PATIENCE: Duration = Duration::from_secs(5);
+/// Between turns no signal is to be expected.
+const IDLE_DIALOG_PATIENCE: Duration = Duration::from_millis(1500);
 
 impl Native {
     pub(super) async fn watch_turn(&mut self, agent: &mut Agent, screen: &Screen) -> Result<(), TmuxError> {
@@ -124,8 +126,8 @@ impl Native {
         let runs_command = self.turn.as_ref().is_some_and(|turn| turn.command.is_some());
         // What somebody opens at the desk is their own business, until it holds chat up.
         let matters = !screen.watched || self.turn.is_some() || agent.owes_ready;
-        if !matters || runs_command || !self.requests.is_empty() || !agent.has_waited(since, DIALOG_PATIENCE)
-        {
+        let patience = if self.turn.is_some() { DIALOG_PATIENCE } else { IDLE_DIALOG_PATIENCE };
+        if !matters || runs_command || !self.requests.is_empty() || !agent.has_waited(since, patience) {
             return Ok(());
         }
         let rows = layout::dialog(screen);

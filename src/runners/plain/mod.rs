@@ -1,5 +1,6 @@
 //! Drives a program that has no signals of its own, by what its pane shows.
 
+mod commands;
 mod reading;
 mod typing;
 
@@ -16,7 +17,7 @@ use super::{
     limits,
     menu::Menu,
     pattern::Pattern,
-    session::{Driver, LOOK_BACK},
+    session::Driver,
     tmux::{HISTORY_ROWS, Screen, TmuxError},
     view::{LiveView, Stillness, Window},
 };
@@ -27,8 +28,6 @@ use crate::events::{
 /// With no prompt to go by, a program that is this quiet has started, or has stopped.
 const QUIET: Duration = Duration::from_millis(300);
 const SIGNAL_AGAIN: Duration = Duration::from_secs(1);
-/// History is cleared between turns past this, so that a turn has the rest to itself.
-const HISTORY_KEPT: usize = 2000;
 
 struct Turn {
     run: RunId,
@@ -259,98 +258,6 @@ impl Plain {
             .filter(|_| agent.spec.family.is_some())
             .and_then(|line| limits::announced_limit(line));
         self.end_turn(agent, &screen, run, notice.unwrap_or(TurnOutcome::Answered(text))).await
-    }
-
-    async fn submit(&mut self, agent: &mut Agent, run: RunId, text: &str) -> Result<(), TmuxError> {
-        let mut screen = agent.pane.look(LOOK_BACK).await?;
-        self.observe(agent, &screen).await?;
-        if let Some(why) = self.obstacle(agent, &screen) {
-            agent.defer(run, why);
-            return Ok(());
-        }
-        if screen.history > HISTORY_KEPT {
-            agent.pane.clear_history().await?;
-            screen = agent.pane.look(0).await?;
-        }
-        let echo = Echo::of(text);
-        agent.begin(run, Anchor { echo: Some(echo.clone()), ..Anchor::at_cursor(&screen) });
-        let echoed = typing::paste(agent, Some(run), text).await?;
-        if let Some((_, start)) = &mut agent.memory.turn {
-            start.echo.take_if(|_| !echoed && !echo.is_distinctive());
-        }
-        if self.confirm(agent, run).await? {
-            self.turn = Some(Turn::new(run, true, LiveView::default()));
-        }
-        Ok(())
-    }
-
-    async fn steer(&mut self, agent: &mut Agent, prompt: PromptId, text: &str) -> Result<(), TmuxError> {
-        let screen = agent.pane.look(0).await?;
-        let listening =
-            self.turn.is_some() && matches!(self.mark(agent, &screen), None | Some(PromptMark::Stayed));
-        match &mut agent.memory.turn {
-            _ if screen.ended.is_some() => agent.defer(prompt, Deferral::Gone),
-            _ if self.at_menu(&screen) => agent.defer(prompt, Deferral::Dialog),
-            Some((_, start)) if listening => {
-                start.steers.push(Echo::of(text));
-                typing::paste(agent, Some(prompt), text).await?;
-                self.confirm(agent, prompt).await?;
-            }
-            _ => agent.defer(prompt, Deferral::Busy),
-        }
-        Ok(())
-    }
-
-    async fn confirm(&mut self, agent: &mut Agent, prompt: PromptId) -> Result<bool, TmuxError> {
-        let taken = typing::enter(agent).await?;
-        if taken {
-            agent.settle(RunnerEvent::Accepted(prompt));
-        } else {
-            let detail = format!("{} did not react to Enter", agent.spec.name());
-            agent.settle(RunnerEvent::Unconfirmed { prompt, detail });
-            // Left there, it would run together with the next prompt.
-            agent.pane.press(&["C-u"]).await?;
-            agent.pane.changed_before(Instant::now() + QUIET).await;
-        }
-        Ok(taken)
-    }
-
-    /// Types one of the program's own commands, and waits until `done` likes its output or it settles.
-    async fn command(
-        &mut self,
-        agent: &mut Agent,
-        text: &str,
-        patience: Duration,
-        done: impl Fn(&str) -> bool,
-    ) -> Result<String, TmuxError> {
-        let row = agent.pane.look(0).await?.cursor_row;
-        typing::paste(agent, None, text).await?;
-        typing::enter(agent).await?;
-        let printed = |screen: &Screen| screen.rows_from(if screen.alternate { 0 } else { row }).join("\n");
-        let deadline = Instant::now() + patience;
-        let (mut screen, _) = agent.pane.look_until(deadline, |screen| done(&printed(screen))).await?;
-        loop {
-            let prompt = self.pattern.as_ref().map(|pattern| reading::prompt_lines(pattern, &screen, None));
-            let wait_until = match prompt {
-                Some(Some(_)) if screen.cursor_row != row && !screen.cursor_line().is_empty() => break,
-                Some(None) => deadline,
-                _ => deadline.min(Instant::now() + QUIET),
-            };
-            if !agent.pane.changed_before(wait_until).await {
-                break;
-            }
-            screen = agent.pane.look(0).await?;
-        }
-        agent.memory.rest = Some(Anchor::at_cursor(&screen));
-        Ok(printed(&screen))
-    }
-
-    async fn captured_id(&mut self, agent: &mut Agent) -> Result<Option<String>, TmuxError> {
-        let Some(capture) = agent.spec.capture.clone() else { return Ok(None) };
-        let Ok(pattern) = Pattern::new(&capture.pattern) else { return Ok(None) };
-        let patience = Duration::from_millis(capture.timeout);
-        let printed = self.command(agent, &capture.command, patience, |text| pattern.is_in(text)).await?;
-        Ok(pattern.last_in(&printed).map(String::from))
     }
 
     async fn interrupt(&mut self, agent: &Agent) -> Result<(), TmuxError> {

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::{Plain, QUIET, Turn};
 use crate::{
-    events::PromptId,
+    events::{Deferral, PromptId, PromptMark, RunId, RunnerEvent},
     runners::{
         agent::Agent,
-        echo::Echo,
+        echo::{Anchor, Echo},
+        session::{Driver, LOOK_BACK},
         tmux::{Screen, TmuxError},
+        view::LiveView,
     },
 };
 
@@ -19,9 +22,80 @@ const ECHO_PATIENCE: Duration = Duration::from_millis(500);
 const ENTER_PATIENCE: Duration = Duration::from_millis(600);
 const SLOW_READER_PATIENCE: Duration = Duration::from_secs(10);
 const ENTERS: usize = 3;
+/// History is cleared between turns past this, so that a turn has the rest to itself.
+const HISTORY_KEPT: usize = 2000;
 
-/// Says whether the program echoed the text.
-pub async fn paste(agent: &mut Agent, prompt: Option<PromptId>, text: &str) -> Result<bool, TmuxError> {
+impl Plain {
+    pub(super) async fn submit(
+        &mut self,
+        agent: &mut Agent,
+        run: RunId,
+        text: &str,
+    ) -> Result<(), TmuxError> {
+        let mut screen = agent.pane.look(LOOK_BACK).await?;
+        self.observe(agent, &screen).await?;
+        if let Some(why) = self.obstacle(agent, &screen) {
+            agent.defer(run, why);
+            return Ok(());
+        }
+        if screen.history > HISTORY_KEPT {
+            agent.pane.clear_history().await?;
+            screen = agent.pane.look(0).await?;
+        }
+        agent.begin(run, Anchor { echo: Some(Echo::of(text)), ..Anchor::at_cursor(&screen) });
+        let echo = paste(agent, Some(run), text).await?;
+        if let Some((_, start)) = &mut agent.memory.turn {
+            start.echo = echo;
+        }
+        if self.confirm(agent, run).await? {
+            self.turn = Some(Turn::new(run, true, LiveView::default()));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn steer(
+        &mut self,
+        agent: &mut Agent,
+        prompt: PromptId,
+        text: &str,
+    ) -> Result<(), TmuxError> {
+        let screen = agent.pane.look(0).await?;
+        let listening =
+            self.turn.is_some() && matches!(self.mark(agent, &screen), None | Some(PromptMark::Stayed));
+        match &mut agent.memory.turn {
+            _ if screen.ended.is_some() => agent.defer(prompt, Deferral::Gone),
+            _ if self.at_menu(&screen) => agent.defer(prompt, Deferral::Dialog),
+            Some((_, start)) if listening => {
+                start.steers.push(Echo::of(text));
+                paste(agent, Some(prompt), text).await?;
+                self.confirm(agent, prompt).await?;
+            }
+            _ => agent.defer(prompt, Deferral::Busy),
+        }
+        Ok(())
+    }
+
+    async fn confirm(&mut self, agent: &mut Agent, prompt: PromptId) -> Result<bool, TmuxError> {
+        let taken = enter(agent).await?;
+        if taken {
+            agent.settle(RunnerEvent::Accepted(prompt));
+        } else {
+            let detail = format!("{} did not react to Enter", agent.spec.name());
+            agent.settle(RunnerEvent::Unconfirmed { prompt, detail });
+            // Left there, it would run together with the next prompt.
+            agent.pane.press(&["C-u"]).await?;
+            agent.pane.changed_before(Instant::now() + QUIET).await;
+        }
+        Ok(taken)
+    }
+}
+
+/// Gives what the program showed for the text, which may be a placeholder or nothing.
+pub async fn paste(
+    agent: &mut Agent,
+    prompt: Option<PromptId>,
+    text: &str,
+) -> Result<Option<Echo>, TmuxError> {
     let echo = Echo::of(text);
     let mut screen = agent.pane.look(0).await?;
     agent.paste(prompt, &[text]).await?;
@@ -29,7 +103,9 @@ pub async fn paste(agent: &mut Agent, prompt: Option<PromptId>, text: &str) -> R
     let before = screen.clone();
     let shows_echo = |screen: &Screen| {
         let rows = screen.rows_from(if screen.alternate { 0 } else { before.cursor_row });
-        screen.rows != before.rows && echo.ends(rows).next().is_some()
+        let is_placeholder =
+            screen.cursor_line() != before.cursor_line() && screen.cursor_line().ends_with(']');
+        screen.rows != before.rows && (is_placeholder || echo.ends(rows).next().is_some())
     };
     let echoed = loop {
         let changed = agent.pane.changed_before(Instant::now() + ECHO_PATIENCE).await;
@@ -45,7 +121,14 @@ pub async fn paste(agent: &mut Agent, prompt: Option<PromptId>, text: &str) -> R
     if let Some(delay) = agent.spec.submit_delay {
         sleep(Duration::from_millis(delay)).await;
     }
-    Ok(echoed)
+    let rows = screen.rows_from(if screen.alternate { 0 } else { before.cursor_row });
+    let stand_in = screen.cursor_line().strip_prefix(before.cursor_line()).map(str::trim);
+    Ok(match stand_in.filter(|shown| !shown.is_empty() && screen.cursor_row == before.cursor_row) {
+        _ if echoed && echo.ends(rows).next().is_some() => Some(echo),
+        Some(shown) => Some(echo.or_shown_as(shown)),
+        // An answer could end a line with a short text by chance.
+        None => echo.is_distinctive().then_some(echo),
+    })
 }
 
 /// Says whether the program showed that it took the line.
