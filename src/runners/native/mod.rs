@@ -142,8 +142,13 @@ impl Driver for Native {
     async fn becomes_ready(&mut self, agent: &mut Agent, screen: &Screen) -> Result<bool, TmuxError> {
         self.catch_up(agent, screen).await?;
         let Some(composer) = layout::composer(self.cli, screen) else { return Ok(false) };
-        let signalled =
-            self.has_started || self.cli == Cli::Codex && layout::shows_codex_footer(screen, &composer);
+        let signalled = match self.cli {
+            Cli::Codex => layout::shows_codex_footer(screen, &composer),
+            Cli::Claude => self.has_started,
+            Cli::Gemini => {
+                self.has_started && (!agent.memory.resumed || layout::shows_history(self.cli, screen))
+            }
+        };
         if !signalled && !agent.has_waited(self.composer_since.1, READY_ANYWAY) {
             return Ok(false);
         }

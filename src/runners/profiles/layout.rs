@@ -76,6 +76,11 @@ pub fn shows_codex_footer(screen: &Screen, composer: &Composer) -> bool {
     screen.rows[composer.row..].iter().any(|row| row.contains(" · /") || row.contains(" · ~"))
 }
 
+/// Gemini shows a composer before it loads a resumed conversation, and drops what is typed into that one.
+pub fn shows_history(cli: Cli, screen: &Screen) -> bool {
+    conversation(cli, screen).iter().any(|row| is_prompt(cli, row) || row.starts_with(cli.bullets()))
+}
+
 /// The rows above the composer and the status lines that sit on it.
 pub fn conversation(cli: Cli, screen: &Screen) -> &[String] {
     let mut rows = &screen.rows[..composer(cli, screen).map_or(screen.rows.len(), |composer| composer.top)];
@@ -102,10 +107,8 @@ pub fn work(cli: Cli, screen: &Screen, start_row: usize) -> Window {
     let Some(from) = echo.map(|echo| echo + 1).max(start) else {
         return Window { lines: tidy(rows), whole: false };
     };
-    // An echo goes on in indented rows, and whatever the CLI says starts at the margin.
-    let opens = |row: &String| {
-        !is_chrome(row) && row.starts_with(|first| first != ' ') || row.trim_start().starts_with('▸')
-    };
+    // An echo goes on in indented rows, and whatever the CLI says starts with a sign at the margin.
+    let opens = |row: &String| built_in!(r"^([•●⏺✦╭■∷✕ℹ]| +▸ )").is_match(row);
     let first = rows[from..].iter().position(opens).map_or(rows.len(), |offset| from + offset);
     Window { lines: tidy(&rows[first..]), whole: true }
 }
