@@ -14,9 +14,9 @@ use crate::support::{
     zalo::Zalo,
 };
 
-const ROUNDS: usize = 40;
+const ROUNDS: usize = 25;
 /// Lets the turn end, and keeps within every simulator's rate limit.
-const BETWEEN_ROUNDS: Duration = Duration::from_millis(400);
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(1100);
 
 #[test]
 #[ignore = "a benchmark"]
@@ -35,7 +35,8 @@ fn measure<S: Simulator>() {
     let round = |nth| {
         thread::sleep(BETWEEN_ROUNDS);
         let (before, written) = (logged(), Instant::now());
-        world.sim.dm(Owner, &format!("[[send --final --message answer{nth}x]]"));
+        // The quotes keep a notice that repeats the prompt from passing for the answer.
+        world.sim.dm(Owner, &format!("[[send --final --message ans''wer{nth}x]]"));
         while logged() == before {
             assert!(written.elapsed() < PATIENCE, "the agent got no prompt");
             thread::sleep(Duration::from_micros(100));
