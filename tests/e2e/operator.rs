@@ -1,1 +1,153 @@
-//! The operator's commands.
+//! The operator's commands on a running bot.
+
+use std::{
+    fs::{self, File},
+    process::Child,
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Person::{Member, Owner, Stranger},
+    Place, Simulator, World, eventually,
+    slack::Slack,
+    telegram::Telegram,
+};
+
+impl<S: Simulator> World<S> {
+    #[track_caller]
+    fn typed(&self, line: &str) -> String {
+        self.ok(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    #[track_caller]
+    fn listed(&self, line: &str) -> Value {
+        serde_json::from_str(&self.typed(&format!("{line} --json"))).unwrap()
+    }
+
+    fn watching(&self, line: &str) -> Watcher {
+        let screen = tempfile::NamedTempFile::new().unwrap();
+        let mut command = self.command(&line.split(' ').collect::<Vec<_>>());
+        Watcher { child: command.stdout(File::create(&screen).unwrap()).spawn().unwrap(), screen }
+    }
+}
+
+struct Watcher {
+    child: Child,
+    screen: tempfile::NamedTempFile,
+}
+
+impl Watcher {
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        eventually(text, || fs::read_to_string(&self.screen).unwrap().contains(text).then_some(()));
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        drop((self.child.kill(), self.child.wait()));
+    }
+}
+
+#[test]
+fn runners_are_listed_inspected_and_watched_in_the_order_of_their_prompts() {
+    let world = World::<Telegram>::started();
+    world.board().sees(&world.sim.dm(Owner, "[[say from the owner]]"), "from the owner");
+    let next = world.watching("runner watch --next --timeout 120s --lines 20 --interval 1s");
+    next.shows("waiting");
+    world.board().sees(&world.sim.dm(Member, "[[say from the member]]"), "from the member");
+    next.shows("from the member");
+
+    assert!(world.typed("runner list").contains("sessionId: not stored"));
+    for line in
+        ["runner inspect --latest", "runner inspect --index 1", "inspect --latest", "inspect --index 1"]
+    {
+        assert!(world.typed(line).contains("from the member"), "{line}");
+    }
+    assert!(world.typed("inspect --index 2").contains("from the owner"));
+    assert!(world.fails(&["inspect", "--index", "3"]).contains("up to 2"));
+    assert!(world.fails(&["attach", "--latest"]).contains("needs a terminal"));
+    for start in ["runner watch --index 1", "runner watch --latest", "watch --latest"] {
+        world.watching(&format!("{start} --lines 20 --interval 1s")).shows("from the member");
+    }
+    world.watching("watch --latest").shows("from the member");
+
+    let name = world.listed("runner list")[1]["sessionName"].as_str().unwrap().to_owned();
+    let named = world.watching(&format!("runner watch {name} --lines 20 --interval 1s"));
+    named.shows("from the owner");
+    assert!(world.tmux(&["kill-session", "-t", &name]).status.success());
+    named.shows("has ended");
+
+    world.stop();
+    assert!(world.typed("inspect").contains("from the member"));
+}
+
+#[test]
+fn an_approved_stranger_gets_in() {
+    let world = World::<Telegram>::started_with(json!({"directMessages": {"*": {"policy": "pairing"}}}));
+    let dm = world.sim.dm(Stranger, "hello");
+    let code = eventually("a request", || {
+        world.listed("pairing list telegram")["requests"][0]["code"].as_str().map(String::from)
+    });
+    world.board().sees(&dm, &code);
+    assert!(world.typed(&format!("pairing approve telegram {}", code.to_lowercase())).contains("approved"));
+
+    world.sim.dm(Stranger, "[[say welcome]]");
+    world.board().sees(&dm, "welcome");
+    assert_eq!(world.listed("pairing list telegram")["requests"], json!([]));
+}
+
+#[test]
+fn an_edit_is_in_force_when_the_command_returns() {
+    let world = World::<Telegram>::started();
+    world.typed(&format!(
+        "routes add-allow-user --channel telegram dm:* --user {}",
+        Telegram::user_id(Stranger)
+    ));
+    world.board().sees(&world.sim.dm(Stranger, "[[say admitted]]"), "admitted");
+    assert!(world.typed("audit").contains("routes add-allow-user"));
+    assert!(world.typed("doctor").contains("signed in as"));
+}
+
+#[test]
+fn queued_prompts_wait_their_turn_and_loops_run() {
+    let world = World::<Telegram>::started();
+    let dm = world.sim.dm(Owner, "[[wait gate]] [[say first]]");
+    world.reached("gate");
+    let owner = Telegram::user_id(Owner);
+    let place = format!("--channel telegram --target {owner}");
+    world.typed(&format!("queues create {place} --sender telegram:{owner} [[say second]]"));
+    let status = world.listed(&format!("queues status {place}"));
+    assert_eq!([&status[0]["status"], &status[1]["status"]], ["running", "pending"]);
+    world.open("gate");
+    eventually("the queued prompt's answer", || {
+        world.board().texts(&dm).contains(&"second".into()).then_some(())
+    });
+    world.rests();
+
+    world.typed(&format!("loops create {place} --sender telegram:{owner} 1h [[say tick]]"));
+    world.prompted("[[say tick]]");
+    assert!(world.typed(&format!("loops cancel --all {place}")).contains("cancelled 1"));
+}
+
+#[test]
+fn a_loop_can_start_a_thread_of_its_own() {
+    let world = World::<Slack>::started();
+    let (place, owner) =
+        (format!("--channel slack --target channel:{}", Slack::GROUP), Slack::user_id(Owner));
+    world.typed(&format!("loops create {place} --new-thread --sender slack:{owner} 1h [[say tick]]"));
+    let opening = world.board().sees(&Place::chat(Slack::GROUP), "Loop:");
+    world.board().sees(&Place::thread(Slack::GROUP, &opening.id), "tick");
+    assert_eq!(world.listed(&format!("loops list {place}")).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_agent_edits_the_config_only_for_somebody_who_may() {
+    let world = World::<Telegram>::started();
+    let prompt = "[[sh \"$CLISBOT_BIN\" timezone set Asia/Tokyo 2>&1]]";
+    world.board().sees(&world.sim.dm(Member, prompt), "configManage");
+    assert_eq!(world.config()["app"]["timezone"], "UTC");
+    world.board().sees(&world.sim.dm(Owner, prompt), "timezone: Asia/Tokyo");
+    assert_eq!(world.config()["app"]["timezone"], "Asia/Tokyo");
+}

@@ -1,0 +1,101 @@
+//! `init`, which shares its flags and their effect with `start`.
+
+use clisbot::events::BotId;
+use serde_json::json;
+
+use crate::scratch::{SECRET, SEEDED, Scratch};
+
+#[test]
+fn a_first_run_makes_a_bot_an_agent_and_a_workspace() {
+    let scratch = Scratch::new();
+    scratch.ok(&format!("init --cli Claude --bot-type team --telegram-bot-token {SECRET} --persist"));
+
+    let config = scratch.config();
+    assert_eq!(config.bots[&BotId::new("telegram", "default")].bot_token, SECRET);
+    assert_eq!(config.warnings, [""; 0]);
+    assert!(!scratch.read("clisbot.json").contains(SECRET));
+    assert_eq!(
+        ["clisbot.json", "credentials/telegram/default/bot-token"].map(|name| scratch.mode(name)),
+        [0o600; 2]
+    );
+    assert!(scratch.read("workspaces/default/CLAUDE.md").contains("Working for a team"));
+    let agent = &scratch.json("agents list")[0];
+    assert_eq!(
+        [&agent["cli"], &agent["permissions"], &agent["bootstrap"]],
+        ["claude", "ask", "not-bootstrapped"]
+    );
+}
+
+#[test]
+fn repeating_it_keeps_the_config_and_the_workspace() {
+    let scratch = Scratch::with(
+        json!({"bots": {"telegram": {"defaults": {"streaming": "all"}, "default": {"dmPolicy": "open"}}}}),
+    );
+    let line = format!("init --cli codex --bot-type personal --telegram-bot-token {SECRET} --persist");
+    scratch.ok(&line);
+    scratch.write("workspaces/default/MEMORY.md", "mine");
+    let first = scratch.read("clisbot.json");
+    scratch.ok(&line);
+
+    assert_eq!(scratch.read("clisbot.json"), first);
+    assert_eq!(scratch.read("workspaces/default/MEMORY.md"), "mine");
+    assert_eq!(scratch.explained("telegram dm:7", "streaming"), "all from provider");
+    assert_eq!(scratch.explained("telegram dm:7", "policy"), "open from bot");
+}
+
+#[test]
+fn account_flags_name_the_bots_and_variables_stay_references() {
+    let scratch = Scratch::with(SEEDED).with_tokens();
+    scratch.ok("init --telegram-account ops --telegram-bot-token OPS --telegram-account dev --telegram-bot-token '${DEV}' \
+        --slack-app-token SLACK_APP_TOKEN --slack-bot-token SLACK_BOT_TOKEN --discord-bot-token DISCORD_BOT_TOKEN \
+        --zalo-bot-token ZALO_BOT_TOKEN");
+
+    let bots = &scratch.file()["bots"];
+    assert_eq!(
+        [&bots["telegram"]["ops"]["botToken"], &bots["telegram"]["dev"]["botToken"]],
+        ["${OPS}", "${DEV}"]
+    );
+    let enabled: Vec<_> = scratch.config().settings.bots.keys().map(BotId::to_string).collect();
+    assert_eq!(
+        enabled,
+        [
+            "discord/default",
+            "local/default",
+            "slack/default",
+            "telegram/dev",
+            "telegram/ops",
+            "zalo-bot/default"
+        ]
+    );
+    assert!(scratch.config().runner_home.hidden_variables.contains(&"OPS".into()));
+}
+
+#[test]
+fn a_wrong_first_run_writes_nothing() {
+    let scratch = Scratch::new();
+    scratch.refuses("start --cli codex --bot-type personal", "needs a bot's token");
+    scratch.refuses(&format!("init --telegram-bot-token {SECRET}"), "--persist");
+    scratch.refuses(&format!("init --slack-bot-token {SECRET} --persist"), "--slack-app-token");
+    scratch.refuses(&format!("init --telegram-bot-token 'Bot {SECRET}' --persist"), "one word");
+    scratch.refuses("init --telegram-bot-token A --telegram-bot-token B", "given twice");
+    scratch.refuses("init --telegram-account ../x --telegram-bot-token A", "cannot be an id");
+    scratch.refuses("init --cli cursor --telegram-bot-token A", "codex, claude, gemini");
+    assert!(!scratch.path("credentials").exists());
+}
+
+#[test]
+fn doctor_names_each_fault_with_its_fix() {
+    let mut scratch = Scratch::with(json!({
+        "bots": {"telegram": {"defaults": {"enabled": true}, "default": {"botToken": "TOKEN"}}},
+        "agents": {"list": [{"id": "default", "runner": {"command": "sh"}}]},
+    }));
+    scratch.refuses("doctor", "the variable TOKEN is not set");
+    scratch.variables.insert("TOKEN", SECRET.into());
+    scratch.refuses("doctor", "clisbot bots set-credentials");
+    scratch.says("doctor --offline", "ok    tmux: tmux");
+
+    scratch.ok("agents add other --cli gemini");
+    scratch.variables.insert("PATH", scratch.root().display().to_string());
+    scratch.refuses("doctor --offline", "npm install -g @google/gemini-cli");
+    scratch.refuses("doctor --offline", "FAIL  tmux");
+}

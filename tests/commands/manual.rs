@@ -1,0 +1,73 @@
+//! Help and the manual say only what works.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::scratch::Scratch;
+
+fn page(name: &str) -> String {
+    fs::read_to_string(format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn with_subcommands(command: &clap::Command) -> Vec<&clap::Command> {
+    command.get_subcommands().flat_map(with_subcommands).chain([command]).collect()
+}
+
+#[test]
+fn every_example_is_a_valid_command_line() {
+    let mut command = clisbot::cli::command();
+    command.clone().debug_assert();
+    let help = with_subcommands(&command).into_iter().filter_map(|command| command.get_after_help());
+    let texts: Vec<_> =
+        help.map(ToString::to_string).chain(["commands", "configuration", "moving"].map(page)).collect();
+    let examples =
+        texts.iter().flat_map(|text| text.split("```sh").flat_map(str::lines)).filter_map(|line| {
+            let words = shlex::split(line.split(['|', '>']).next()?)?;
+            (words.first()? == "clisbot" && !line.ends_with(['.', ':', ','])).then_some(words)
+        });
+    let examples: Vec<_> = examples.collect();
+    assert!(examples.len() > 50);
+    for words in examples {
+        if let Err(error) = command.try_get_matches_from_mut(&words) {
+            assert!(!error.use_stderr(), "{}: {error}", words.join(" "));
+        }
+    }
+}
+
+#[test]
+fn every_command_is_in_the_manual() {
+    let manual = page("commands");
+    for command in clisbot::cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        assert!(manual.contains(&format!("`{}", command.get_name())), "{}", command.get_name());
+    }
+}
+
+#[test]
+fn every_config_example_loads_without_a_warning() {
+    let manual = page("configuration");
+    let examples: Vec<_> =
+        manual.split("```json").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        assert_eq!(
+            Scratch::with(example).with_tokens().json("config check")["warnings"],
+            json!([]),
+            "{example}"
+        );
+    }
+}
+
+#[test]
+fn the_schema_and_completions_cover_the_real_keys_and_commands() {
+    let scratch = Scratch::new();
+    let schema: serde_json::Value = serde_json::from_str(&scratch.ok("config schema")).unwrap();
+    assert!(schema["definitions"]["Bots"]["properties"]["discord"].is_object());
+    assert_eq!(
+        schema["definitions"]["Route"]["properties"]["streaming"]["enum"],
+        json!(["off", "latest", "all", null])
+    );
+    for shell in ["bash", "zsh", "fish"] {
+        scratch.says(&format!("completions {shell}"), "set-response-mode");
+    }
+}
