@@ -62,3 +62,22 @@ fn with_nothing_there_each_command_says_so() {
     scratch.refuses("runner watch --next --timeout 10ms", "no prompt came");
     scratch.refuses("runner inspect --latest --index 1", "cannot be used with");
 }
+
+#[test]
+fn a_clis_own_sessions_are_listed_for_the_workspace() {
+    let scratch =
+        Scratch::with(json!({"agents": {"list": [{"id": "desk", "cli": "claude", "workspace": "~"}]}}));
+    let workspace = scratch.root().canonicalize().unwrap();
+    let project = workspace.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let turn = json!({"type": "user", "sessionId": "abc-123", "message": {"content": "fix the build"}});
+    scratch.write(&format!("../.claude/projects/{project}/abc-123.jsonl"), turn.to_string());
+
+    for line in ["sessions list --agent desk", "sessions list --workspace ."] {
+        let session = &scratch.json(line)[0];
+        assert_eq!(
+            [&session["id"], &session["cli"], &session["firstPrompt"]],
+            ["abc-123", "claude", "fix the build"]
+        );
+    }
+    scratch.says("sessions list --workspace . --cli codex", "no sessions");
+}

@@ -151,3 +151,23 @@ fn an_agent_edits_the_config_only_for_somebody_who_may() {
     world.board().sees(&world.sim.dm(Owner, prompt), "timezone: Asia/Tokyo");
     assert_eq!(world.config()["app"]["timezone"], "Asia/Tokyo");
 }
+
+#[test]
+fn attach_opens_the_agents_terminal() {
+    let world = World::<Telegram>::started();
+    world.board().sees(&world.sim.dm(Owner, "[[say at the desk]]"), "at the desk");
+    let desk = world.tmux(&[
+        "new-session",
+        "-d",
+        "-s",
+        "desk",
+        "-y",
+        "200",
+        env!("CARGO_BIN_EXE_clisbot"),
+        "attach",
+        "--latest",
+    ]);
+    assert!(desk.status.success());
+    let screen = || String::from_utf8(world.tmux(&["capture-pane", "-p", "-t", "=desk:"]).stdout).unwrap();
+    eventually("the agent's prompt at the desk", || screen().contains("stub>").then_some(()));
+}

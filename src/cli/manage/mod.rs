@@ -5,6 +5,7 @@ mod pairing;
 mod place;
 mod queues;
 mod runner;
+mod sessions;
 
 use clap::Subcommand;
 
@@ -61,6 +62,14 @@ With no prompt, the workspace's LOOP.md is used.")]
     Runner(runner::Command),
     #[command(flatten)]
     Pane(runner::PaneCommand),
+    /// The agent CLIs' own sessions, which /adopt continues in chat
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  clisbot sessions list --agent default
+  clisbot sessions list --workspace . --cli claude"
+    )]
+    Sessions(sessions::Command),
 }
 
 impl Command {
@@ -72,6 +81,7 @@ impl Command {
             Self::Queues(command) => command.run(home),
             Self::Runner(command) => command.run(home),
             Self::Pane(command) => command.run(home),
+            Self::Sessions(command) => command.run(home),
         }
     }
 }
