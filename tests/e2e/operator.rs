@@ -11,7 +11,7 @@ use crate::support::{
     Person::{Member, Owner, Stranger},
     Place, Simulator, World, eventually,
     slack::Slack,
-    telegram::Telegram,
+    telegram::{FORUM, TOPICS, Telegram},
 };
 
 impl<S: Simulator> World<S> {
@@ -121,9 +121,8 @@ fn queued_prompts_wait_their_turn_and_loops_run() {
     let status = world.listed(&format!("queues status {place}"));
     assert_eq!([&status[0]["status"], &status[1]["status"]], ["running", "pending"]);
     world.open("gate");
-    eventually("the queued prompt's answer", || {
-        world.board().texts(&dm).contains(&"second".into()).then_some(())
-    });
+    let is_answered = || world.board().texts(&dm).into_iter().find(|text| text.ends_with("second"));
+    world.board().wait("the queued prompt's answer", is_answered);
     world.rests();
 
     world.typed(&format!("loops create {place} --sender telegram:{owner} 1h [[say tick]]"));
@@ -170,4 +169,43 @@ fn attach_opens_the_agents_terminal() {
     assert!(desk.status.success());
     let screen = || String::from_utf8(world.tmux(&["capture-pane", "-p", "-t", "=desk:"]).stdout).unwrap();
     eventually("the agent's prompt at the desk", || screen().contains("stub>").then_some(()));
+}
+
+#[test]
+fn latency_stages_reach_the_log_on_request() {
+    let world = World::<Telegram>::new();
+    let start = world.command(&["start"]).env("CLISBOT_DEBUG_LATENCY", "1").output().unwrap();
+    assert!(start.status.success(), "{start:?}");
+    world.board().sees(&world.sim.dm(Owner, "[[say timed]]"), "timed");
+    eventually("a latency line", || world.typed("logs").contains("clisbot latency").then_some(()));
+}
+
+#[test]
+fn each_input_format_reaches_its_topic_or_thread() {
+    let send = |place: &str, [input, render, text]: [&str; 3]| {
+        let line = format!("message send --channel {place} --input {input} --render {render} --message");
+        line.split(' ').chain([text]).map(String::from).collect::<Vec<_>>()
+    };
+    let telegram = World::<Telegram>::new();
+    for format in
+        [["md", "native", r"## Status\n\n- step 1 done"], ["html", "none", r"<b>Status</b>\n\nstep 1 done"]]
+    {
+        let words = send(&format!("telegram --target {FORUM} --topic-id {}", TOPICS[0]), format);
+        assert!(telegram.command(&[]).args(words).output().unwrap().status.success());
+        let shown = telegram.board().visible(&Place::thread(FORUM, TOPICS[0])).pop().unwrap();
+        assert!(shown.text.starts_with("Status\n") && shown.text.ends_with("step 1 done"), "{shown:?}");
+    }
+
+    let slack = World::<Slack>::new();
+    let channel = format!("slack --target channel:{}", Slack::GROUP);
+    slack.typed(&format!("message send --channel {channel} -m root"));
+    let root = slack.board().sees(&Place::chat(Slack::GROUP), "root").id;
+    for format in
+        [["md", "native", "working on it\n\nstep 1 done"], ["mrkdwn", "none", r"*Status*\n• step 1 done"]]
+    {
+        let words = send(&format!("{channel} --thread-id {root}"), format);
+        assert!(slack.command(&[]).args(words).output().unwrap().status.success());
+        let shown = slack.board().visible(&Place::thread(Slack::GROUP, &root)).pop().unwrap();
+        assert!(shown.text.lines().count() > 1 && shown.text.ends_with("step 1 done"), "{shown:?}");
+    }
 }
