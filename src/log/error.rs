@@ -50,6 +50,12 @@ impl LogError {
 impl From<sled::Error> for LogError {
     fn from(error: sled::Error) -> Self {
         match error {
+            // When sled passes an error between threads, all that stays readable of it is its kind.
+            sled::Error::Io(error)
+                if error.raw_os_error().is_none() && error.kind() != io::ErrorKind::Other =>
+            {
+                Self::Io(error.kind().into())
+            }
             sled::Error::Io(error) => Self::Io(error),
             other => Self::Corrupt(other.to_string()),
         }

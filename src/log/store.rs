@@ -59,7 +59,11 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let db = config.open().map_err(|error| match error {
+        let opened = match config.open() {
+            Err(sled::Error::Corruption { .. }) if remove_unfinished_checkpoints(path)? => config.open(),
+            opened => opened,
+        };
+        let db = opened.map_err(|error| match error {
             // sled gives this error no kind of its own.
             sled::Error::Io(error) if error.to_string().starts_with("could not acquire lock") => {
                 LogError::Locked(path.into())
@@ -164,6 +168,16 @@ impl Store {
     fn range(&self, shelf: Shelf, seqs: RangeInclusive<Seq>) -> sled::Iter {
         self.db.range(key(shelf, *seqs.start(), 0)..=key(shelf, *seqs.end(), u32::MAX))
     }
+}
+
+/// A crash or a full disk during an open leaves one of these cut short, and sled takes it for finished.
+/// Gives whether there were any.
+fn remove_unfinished_checkpoints(path: &Path) -> Result<bool> {
+    let files = fs::read_dir(path)?.flatten().map(|entry| entry.path());
+    let unfinished: Vec<_> =
+        files.filter(|file| file.extension().is_some_and(|end| end == "generating")).collect();
+    unfinished.iter().try_for_each(fs::remove_file)?;
+    Ok(!unfinished.is_empty())
 }
 
 fn unreadable(seq: Seq, error: sled::Error) -> LogError {

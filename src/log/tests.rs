@@ -68,3 +68,13 @@ fn a_record_in_a_newer_format_stops_the_reader_at_its_number() {
     let error = block.entries().collect::<Result<Vec<_>>>().unwrap_err().to_string();
     assert!(error.contains("#8") && error.contains("format 9") && error.contains("newer"), "{error}");
 }
+
+#[test]
+fn an_open_that_was_cut_off_does_not_spoil_the_next() {
+    for leftover in [&b""[..], b"short", &[7; 100]] {
+        let home = tempfile::tempdir().unwrap();
+        Log::open(home.path()).unwrap().append(&[record(1, 10)], true).unwrap();
+        fs::write(home.path().join("snap.7FFFFFFFFFFFFFFF.generating"), leftover).unwrap();
+        assert_eq!(all(&Log::open_waiting(home.path(), PATIENCE).unwrap(), 1), [record(1, 10)]);
+    }
+}

@@ -1,0 +1,128 @@
+//! How the event log scales: `cargo bench --bench log [-- EVENTS]`, on a generated log of a million events.
+
+#[path = "../tests/replay/workload.rs"]
+mod workload;
+
+use std::{
+    env, fs,
+    os::unix::net::UnixStream,
+    path::Path,
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use clisbot::{
+    events::{HOUR, Millis, Timestamp},
+    log::{Log, Summaries},
+};
+use rustix::process::{Pid, Signal, kill_process};
+use workload::Workload;
+
+const PEOPLE: u64 = 50;
+const MIB: f64 = (1 << 20) as f64;
+
+fn main() {
+    // `cargo test --all-targets` runs it too, without `--bench`.
+    let usual = if env::args().any(|argument| argument == "--bench") { 1_000_000 } else { 5000 };
+    let events = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(usual);
+    let home = tempfile::Builder::new().prefix("clisbot-").tempdir_in("/tmp").unwrap();
+    let home = home.path();
+
+    let path = home.join("state/events");
+
+    let took = timed(|| generate(&path, events, 64, None));
+    println!("{events} events from {PEOPLE} people, generated in {took:.1?}");
+    report_disk("all kept", &path);
+    // sled reads all that was written since it was last opened, so the first start is the slowest.
+    for start in ["first", "second"] {
+        report_start(start, home);
+    }
+    println!("replay --latest, daemon stopped: {:.1?}", median(home, &["replay", "--latest"]));
+    for arguments in [
+        &["replay", "--check"][..],
+        &["replay", "--drafts"],
+        &["replay", "--latency"],
+        &["audit", "--verify"],
+    ] {
+        let took = median(home, arguments);
+        println!("{}: {took:.2?}, {:.0} events/s", arguments.join(" "), events as f64 / took.as_secs_f64());
+    }
+
+    // One event an append, as the daemon writes them, with retention at work.
+    let (steady, events) = (home.join("steady/state/events"), events / 5);
+    let took = timed(|| generate(&steady, events, 1, Some(HOUR)));
+    println!("{events} events one by one, pruned hourly: {:.0?} each", took / events as u32);
+    report_disk("steady", &steady);
+    report_start("steady", &home.join("steady"));
+}
+
+fn generate(path: &Path, events: usize, at_once: usize, keep: Option<Millis>) {
+    let (log, mut workload) = (Log::open(path).unwrap(), Workload::new(PEOPLE));
+    let mut pruned_at = workload::EPOCH;
+    for _ in 0..events.div_ceil(at_once) {
+        log.append(&workload.by_ref().take(at_once).collect::<Vec<_>>(), false).unwrap();
+        if log.snapshot_due() {
+            log.snapshot(&workload.state).unwrap();
+        }
+        if let Some(keep) = keep.filter(|keep| workload.state.now().since(pruned_at) > *keep) {
+            pruned_at = workload.state.now();
+            log.prune(Timestamp(pruned_at.0 - keep)).unwrap();
+        }
+    }
+    let retained: u64 = Summaries::new(&log, 1).map(|summary| summary.unwrap().bytes).sum();
+    println!(
+        "retained data: {:.1} MiB; writer's memory: {:.1} MiB",
+        retained as f64 / MIB,
+        resident(std::process::id())
+    );
+}
+
+fn report_disk(label: &str, path: &Path) {
+    println!("disk, {label}: {:.1} MiB", fs::metadata(path.join("db")).unwrap().len() as f64 / MIB);
+}
+
+fn report_start(label: &str, home: &Path) {
+    // The generated times must not expire while it is measured.
+    fs::write(home.join("clisbot.json"), r#"{"app":{"control":{"retention":{"paneDays":0}}}}"#).unwrap();
+    let began = Instant::now();
+    let mut daemon = clisbot(home, &["start", "--foreground"]).stderr(Stdio::null()).spawn().unwrap();
+    while UnixStream::connect(home.join("state/control.sock")).is_err() {
+        assert_eq!(daemon.try_wait().unwrap(), None, "the daemon exited");
+        thread::sleep(Duration::from_millis(1));
+    }
+    clisbot(home, &["status"]).status().unwrap();
+    let (took, memory) = (began.elapsed(), resident(daemon.id()));
+    let latest = median(home, &["replay", "--latest"]);
+    println!(
+        "{label} start, until `status` answers: {took:.1?}, {memory:.1} MiB; replay --latest through it: {latest:.1?}"
+    );
+    kill_process(Pid::from_child(&daemon), Signal::TERM).unwrap();
+    daemon.wait().unwrap();
+}
+
+/// With no token and no bot in its config, it calls no platform.
+fn clisbot(home: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_clisbot"));
+    command.args(arguments).env_clear().env("PATH", env::var_os("PATH").unwrap());
+    command.env("HOME", home).env("CLISBOT_HOME", home).stdin(Stdio::null()).stdout(Stdio::null());
+    command
+}
+
+fn timed(work: impl FnOnce()) -> Duration {
+    let began = Instant::now();
+    work();
+    began.elapsed()
+}
+
+fn median(home: &Path, arguments: &[&str]) -> Duration {
+    let mut times = [(); 3].map(|()| timed(|| assert!(clisbot(home, arguments).status().unwrap().success())));
+    times.sort();
+    times[1]
+}
+
+/// In MiB.
+fn resident(pid: u32) -> f64 {
+    let output = Command::new("ps").args(["-o", "rss=", "-p", &pid.to_string()]).output().unwrap();
+    String::from_utf8_lossy(&output.stdout).trim().parse::<f64>().unwrap() / 1024.0
+}
