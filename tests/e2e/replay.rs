@@ -129,13 +129,13 @@ fn typing_race() {
     let dm = world.sim.dm(Owner, "[[wait go]] [[send --final --message Done]]");
     world.board().called(1, |call| call.fault.is_some());
     world.open("go");
-    world.replay_shows("send --final");
+    world.replay_shows("message send --final");
     world.board().release();
     world.board().sees(&dm, "Done");
     world.records(
         "typing-race",
         "settled:",
-        &["show typing", "send --final", "send \"Done\"", "typing sealed"],
+        &["show typing", "message send --final", "typing landed", "send \"Done\"", "typing sealed"],
     );
 }
 
@@ -149,15 +149,24 @@ fn side_send() {
 
 #[test]
 fn steer() {
-    let world = World::<Telegram>::started();
-    let group = world.sim.mention(Owner, "[[wait go]] [[say First]]");
+    let world = World::<Telegram>::new();
+    // A plain program takes a steer only while it looks ready, so this one does until it has printed "Steered".
+    let mut config = world.config();
+    let runner = &mut config["agents"]["list"][0];
+    runner["runner"]["startupReadyPattern"] = r"(stub>|bytes\])\s*$".into();
+    runner["stream"] = json!({ "idleTimeoutMs": 600_000 });
+    world.configure(config);
+    world.start();
+    let group = world.sim.mention(Owner, "[[wait go]]");
     world.reached("go");
     world.replay_shows("accepted prompt");
-    world.sim.follow_up(&group, Member, "/steer [[say Second]]");
+    world.sim.follow_up(&group, Member, "/steer [[say Steered]] [[wait end]]");
     world.replay_shows("joined run");
     world.sim.dm(Stranger, "let me in");
     world.board().wait("the refusal", || world.ok(&["audit", "--refused"]).contains("contact").then_some(()));
     world.open("go");
+    world.replay_shows("\"Steered\"");
+    world.open("end");
     world.records("steer", "settled:", &["audit steer", "joined run", "answered"]);
 
     let member = Telegram::user_id(Member);
@@ -175,8 +184,8 @@ fn queue() {
     world.sim.dm(Owner, "[[say Second]]");
     world.board().sees(&dm, "Queued");
     world.open("go");
-    world.board().shows_in_order(&dm, &["First", "Second"]);
-    world.records("queue", "settled:", &["send \"First\"", "queued", "started", "send \"Second\""]);
+    world.prompted("Second");
+    world.records("queue", "settled:", &["First\"  [settled", "queued", "started", "Second\"  [settled"]);
 }
 
 #[test]
@@ -187,7 +196,7 @@ fn detach() {
     world.sim.dm(Owner, "/detach");
     world.replay_shows("detached");
     world.open("go");
-    world.records("detach", "settled:", &["→ detached", "send \"Finished\"", "landed"]);
+    world.records("detach", "settled:", &["→ detached", "Finished\"  [settled", "landed"]);
 }
 
 #[test]
@@ -203,7 +212,7 @@ fn crash_mid_turn() {
     world.records(
         "crash-mid-turn",
         "settled:",
-        &["daemon started", "found again, alive", "send \"Survived\""],
+        &["daemon started", "found again, alive", "Survived\"  [settled"],
     );
 }
 
