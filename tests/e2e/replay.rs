@@ -88,6 +88,7 @@ fn fallback() {
     let world = with_tool();
     world.sim.dm(Owner, "[[say Plain answer]]");
     world.records("fallback", "settled:", &["turn ended", "settled: fallback", "Plain answer", "landed"]);
+    assert!(world.ok(&["replay", "--latest", "--latency"]).contains("pane-judged-quiet"));
 }
 
 #[test]
@@ -125,8 +126,9 @@ fn lingering_draft() {
 #[test]
 fn typing_race() {
     let world = with_tool();
-    world.board().inject(1, Fault::Hold, |call| call.kind == CallKind::Typing);
     let dm = world.sim.dm(Owner, "[[wait go]] [[send --final --message Done]]");
+    world.reached("go");
+    world.board().inject(1, Fault::Hold, |call| call.kind == CallKind::Typing);
     world.board().called(1, |call| call.fault.is_some());
     world.open("go");
     world.replay_shows("message send --final");
@@ -135,7 +137,7 @@ fn typing_race() {
     world.records(
         "typing-race",
         "settled:",
-        &["show typing", "message send --final", "typing landed", "send \"Done\"", "typing sealed"],
+        &["show typing", "message send --final", "send \"Done\"", "typing sealed"],
     );
 }
 
@@ -150,23 +152,27 @@ fn side_send() {
 #[test]
 fn steer() {
     let world = World::<Telegram>::new();
-    // A plain program takes a steer only while it looks ready, so this one does until it has printed "Steered".
-    let mut config = world.config();
-    let runner = &mut config["agents"]["list"][0];
-    runner["runner"]["startupReadyPattern"] = r"(stub>|bytes\])\s*$".into();
-    runner["stream"] = json!({ "idleTimeoutMs": 600_000 });
-    world.configure(config);
+    // A plain program takes steers only if it has no ready pattern. Silence then ends its turn.
+    let ends_turn_after = |idle_ms: u64| {
+        let mut agents = world.config()["agents"].take();
+        agents["list"][0]["runner"].as_object_mut().unwrap().remove("startupReadyPattern");
+        agents["list"][0]["stream"] = json!({ "idleTimeoutMs": idle_ms });
+        world.configure(json!({ "agents": agents }));
+    };
+    ends_turn_after(600_000);
     world.start();
     let group = world.sim.mention(Owner, "[[wait go]]");
     world.reached("go");
     world.replay_shows("accepted prompt");
-    world.sim.follow_up(&group, Member, "/steer [[say Steered]] [[wait end]]");
+    world.sim.follow_up(&group, Member, "/steer [[say Steered]]");
     world.replay_shows("joined run");
     world.sim.dm(Stranger, "let me in");
     world.board().wait("the refusal", || world.ok(&["audit", "--refused"]).contains("contact").then_some(()));
     world.open("go");
-    world.replay_shows("\"Steered\"");
-    world.open("end");
+    world.board().wait("the steer's output", || {
+        String::from_utf8_lossy(&world.tmux(&["capture-pane", "-p"]).stdout).contains("Steered").then_some(())
+    });
+    ends_turn_after(500);
     world.records("steer", "settled:", &["audit steer", "joined run", "answered"]);
 
     let member = Telegram::user_id(Member);

@@ -44,6 +44,8 @@ const READY: Milestone = ("runner-session-ready", Party::Clisbot);
 const SUBMITTING: Milestone = ("tmux-submit-start", Party::Clisbot);
 const SUBMITTED: Milestone = ("tmux-submit-complete", Party::Agent);
 const FIRST_DELTA: Milestone = ("tmux-first-meaningful-delta", Party::Agent);
+const LAST_DELTA: Milestone = ("tmux-last-delta", Party::Agent);
+const QUIET: Milestone = ("pane-judged-quiet", Party::Clisbot);
 const ANSWERED: Milestone = ("agent-answered", Party::Agent);
 const SENDING: Milestone = ("reply-send-start", Party::Clisbot);
 const DELIVERED: Milestone = ("reply-delivered", Party::Platform);
@@ -67,6 +69,8 @@ pub struct Waterfall {
     began: Timestamp,
     #[serde(skip)]
     was_queued: bool,
+    #[serde(skip)]
+    last_delta: Option<(Seq, Timestamp)>,
 }
 
 impl Waterfall {
@@ -75,14 +79,28 @@ impl Waterfall {
         if let Event::Inbound(inbound) = &record.event
             && record.seq == run.0
         {
-            self.add(&format!("{}-{}", inbound.address.bot.channel, ACCEPTED.0), ACCEPTED.1, record);
+            self.add(
+                &format!("{}-{}", inbound.address.bot.channel, ACCEPTED.0),
+                ACCEPTED.1,
+                (record.seq, record.at),
+            );
+        }
+        if matches!(record.event, Event::Runner { event: RunnerEvent::Pane { .. }, .. }) {
+            self.last_delta = Some((record.seq, record.at));
         }
         let of_effects = share.decisions.iter().flat_map(|decision| reached_by_effect(&decision.effect));
         for &milestone in reached_by_event(share).iter().chain(of_effects) {
             let (name, party) = if milestone == STARTED && self.was_queued { DEQUEUED } else { milestone };
-            // What the agent prints after its answer delays nobody.
-            if !self.has(name) && !self.is_delivered() && !(party == Party::Agent && self.has(ANSWERED.0)) {
-                self.add(name, party, record);
+            let is_too_late = match milestone {
+                FETCHED => self.has(STARTED.0),
+                SENDING | DELIVERED => self.is_delivered(),
+                // What happens in the pane after the answer delays nobody.
+                _ => self.has(ANSWERED.0),
+            };
+            let moment =
+                if milestone == LAST_DELTA { self.last_delta } else { Some((record.seq, record.at)) };
+            if let Some(moment) = moment.filter(|_| !is_too_late && !self.has(name)) {
+                self.add(name, party, moment);
             }
         }
         let queues =
@@ -90,13 +108,13 @@ impl Waterfall {
         self.was_queued |= share.decisions.iter().any(queues);
     }
 
-    fn add(&mut self, name: &str, party: Party, record: &Record) {
+    fn add(&mut self, name: &str, party: Party, (seq, at): (Seq, Timestamp)) {
         if self.stages.is_empty() {
-            self.began = record.at;
+            self.began = at;
         }
-        let offset_ms = record.at.since(self.began);
-        let wait_ms = offset_ms.saturating_sub(self.total());
-        self.stages.push(Stage { name: name.into(), seq: record.seq, offset_ms, wait_ms, party });
+        let offset_ms = at.since(self.began).max(self.total());
+        let wait_ms = offset_ms - self.total();
+        self.stages.push(Stage { name: name.into(), seq, offset_ms, wait_ms, party });
     }
 
     fn has(&self, name: &str) -> bool {
@@ -125,9 +143,7 @@ fn reached_by_event(share: &Share) -> Option<Milestone> {
         Event::Runner { event: RunnerEvent::Pane { delta, .. }, .. } if !delta.lines.is_empty() => {
             Some(FIRST_DELTA)
         }
-        Event::Runner { event: RunnerEvent::TurnEnded { .. } | RunnerEvent::LaunchFailed { .. }, .. } => {
-            Some(ANSWERED)
-        }
+
         Event::Request(request) => {
             matches!(request.operation, Operation::Send(ToolReply { kind: ReplyKind::Final, .. }))
                 .then_some(ANSWERED)
@@ -146,6 +162,10 @@ fn reached_by_effect(effect: &Effect) -> &'static [Milestone] {
     match effect {
         Effect::Note { note: Note::Admitted, .. } => &[ENQUEUED],
         Effect::Note { note: Note::RunStarted, .. } => &[STARTED],
+        Effect::Note { note: Note::RunEnded(_), .. } => &[ANSWERED],
+        Effect::Runner { call: RunnerCall { command: RunnerCommand::Collect(_), .. }, .. } => {
+            &[LAST_DELTA, QUIET]
+        }
         Effect::Runner { call: RunnerCall { command: RunnerCommand::Launch { .. }, .. }, .. } => &[LAUNCHING],
         Effect::Runner { call: RunnerCall { command: RunnerCommand::Submit { .. }, .. }, .. } => {
             &[READY, SUBMITTING]
