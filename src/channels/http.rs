@@ -160,13 +160,10 @@ pub fn is_url(source: &str) -> bool {
     })
 }
 
-/// The bytes of a file to upload, from its path or URL. The error is a permanent refusal.
+/// The bytes of a file to upload. The error is a permanent refusal. A URL is never fetched here: that
+/// would lend the daemon's network to a sandboxed agent.
 pub async fn read_file(file: &OutboundFile, max: u64) -> Result<Vec<u8>, CallOutcome> {
-    let bytes = if is_url(&file.source) {
-        download(client().get(&file.source), max).await
-    } else {
-        read_path(&file.source, max).await
-    };
+    let bytes = read_path(&file.source, max).await;
     bytes.map_err(|cause| refused(Refusal::Permanent, format!("cannot send {}: {cause}", file.name)))
 }
 

@@ -66,6 +66,11 @@ impl Client {
         self.mailbox.is_some()
     }
 
+    /// Where the caller can write, even from a sandbox.
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.mailbox.clone().unwrap_or_else(env::temp_dir)
+    }
+
     pub fn is_running(&self) -> bool {
         Role::Worker.is_taken(&self.home)
     }

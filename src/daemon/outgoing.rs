@@ -9,13 +9,15 @@ use sha2::{Digest, Sha256};
 
 use super::{Error, Mask, Result, files};
 use crate::{
+    channels::{http::is_url, local, zalo},
     config::Home,
-    events::{Operation, RequestId},
+    events::{ChannelName, Operation, RequestId},
     protocol::MAX_FILE,
 };
 
-pub fn is_url(source: &str) -> bool {
-    source.split_once("://").is_some_and(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https"))
+/// Whether a file's URL can go out as it is, for the platform or the reader to fetch.
+pub fn passes_urls_on(channel: &ChannelName) -> bool {
+    channel.as_str() == zalo::PLATFORM.name || *channel == local::bot().channel
 }
 
 /// The file that `operation` sends, unless that is a URL.

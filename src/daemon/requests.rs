@@ -95,6 +95,11 @@ impl Worker {
                 let kept = task::spawn_blocking(move || outgoing::keep(&home, &id, file, &mask)).await??;
                 reply.file.iter_mut().for_each(|file| file.source = kept.display().to_string());
             }
+            (Operation::Send(reply), None)
+                if reply.file.is_some() && !outgoing::passes_urls_on(&reply.to.bot.channel) =>
+            {
+                return Err("the daemon fetches no URL. Download the file, and give --file its path".into());
+            }
             _ => {}
         }
         let (id, (caller, receipt)) = (request.id.clone(), oneshot::channel());

@@ -1,14 +1,26 @@
 //! `clisbot message`, from the operator and from an agent, with the daemon up and down.
 
-use std::{fs, os::unix::fs::symlink, path::PathBuf};
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
 
-use clisbot::protocol::{MAILBOX_VARIABLE, SessionDirs};
+use axum::{Router, routing::get};
+use clisbot::{
+    events::{Address, Body, BotId, Operation, OutboundFile, ReplyKind, ToolReply},
+    protocol::{Call, MAILBOX_VARIABLE, Reply, SessionDirs, mailbox::Entry},
+};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Fault,
+    Fault, PATIENCE,
     Person::{Member, Owner},
-    Simulator, World, eventually,
+    Server, Simulator, World, eventually,
     telegram::Telegram,
 };
 
@@ -203,4 +215,29 @@ fn what_is_not_a_call_is_cleared_from_a_mailbox() {
     world.board().settles_on(&dm, &["fine"]);
     assert!(!mailbox.join("1.call").exists() && !mailbox.join("2.call").exists());
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
+}
+
+#[test]
+fn a_url_is_fetched_by_the_command_and_never_by_the_daemon() {
+    let fetches = Arc::new(AtomicUsize::new(0));
+    let counted = fetches.clone();
+    let page = get(move || async move { format!("fetch {}", counted.fetch_add(1, SeqCst) + 1) });
+    let site = Server::start(|_| Router::new().route("/a.txt", page));
+    let (world, url) = (tool_world(), format!("{}/a.txt", site.url()));
+    let dm = world.sim.dm(Owner, &format!("[[send --file {url} -m linked]] [[wait gate]]"));
+    assert_eq!(world.board().sees(&dm, "linked").file, Some(("a.txt".into(), b"fetch 1".to_vec())));
+    assert!(world.fails(&args("send", &["--file", &format!("{url}.absent")])).contains("404"));
+
+    let reply = ToolReply {
+        to: Address::dm(BotId::new("telegram", "default"), &dm.chat),
+        kind: ReplyKind::Unflagged,
+        body: Body::markdown("unfetched"),
+        file: Some(OutboundFile { source: url, name: "a.txt".into(), force_document: false }),
+        reply_to: None,
+        silent: false,
+    };
+    let call = Call::Request { id: "by-hand".into(), run: None, operation: Box::new(Operation::Send(reply)) };
+    let answer = Entry::post(&owners_mailbox(&world), &call, None).unwrap().await_reply(PATIENCE).unwrap();
+    assert!(matches!(&answer, Some(Reply::Failed(why)) if why.contains("fetches no URL")), "{answer:?}");
+    assert_eq!(fetches.load(SeqCst), 1);
 }

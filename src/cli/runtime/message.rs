@@ -1,16 +1,17 @@
 //! `message`: what agents reply with, and the operator's hand on a bot.
 
 use std::{
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use super::{line_breaks, say};
 use crate::{
-    channels::{self, PLATFORMS, local},
+    channels::{self, PLATFORMS, http, local},
     cli::{CliError, CliResult},
     config::{Config, Home},
     daemon::{Client, block_on, direct, files, outgoing},
@@ -284,7 +285,7 @@ impl Send {
     fn run(self, home: &Home, place: &Place) -> CliResult {
         let (to, capabilities) = place.resolve()?;
         let body = self.text.body(home)?;
-        let file = self.file.map(|source| attachment(home, source, self.force_document)).transpose()?;
+        let mut file = self.file.map(|source| attachment(home, source, self.force_document)).transpose()?;
         let parts = render::render(&body, capabilities).map_err(CliError::new)?;
         if parts.is_empty() && file.is_none() {
             return Err(nothing_to_say());
@@ -296,6 +297,10 @@ impl Send {
         };
         let parts: Vec<_> = parts.iter().map(part_text).collect();
         let preview = json!({ "parts": parts, "file": file.as_ref().map(|file| &file.source) });
+        let needs_fetching = |file: &&mut OutboundFile| {
+            http::is_url(&file.source) && !place.dry_run && !outgoing::passes_urls_on(&to.bot.channel)
+        };
+        let _until_sent = file.as_mut().filter(needs_fetching).map(|file| fetch(home, file)).transpose()?;
         let reply_to = place.reply_to.clone().map(Into::into);
         let reply = ToolReply { to, kind, body, file, reply_to, silent: self.silent };
         place.perform(home, "send", Operation::Send(reply), preview)
@@ -341,7 +346,7 @@ impl Text {
 }
 
 fn attachment(home: &Home, source: String, force_document: bool) -> CliResult<OutboundFile> {
-    if outgoing::is_url(&source) {
+    if http::is_url(&source) {
         let url = reqwest::Url::parse(&source)
             .map_err(|why| CliError::new(format!("`{source}` is not a URL: {why}")))?;
         let name =
@@ -357,6 +362,19 @@ fn attachment(home: &Home, source: String, force_document: bool) -> CliResult<Ou
     }
     let name = given.file_name().unwrap_or_default().to_string_lossy().into();
     Ok(OutboundFile { source: path.to_string_lossy().into(), name, force_document })
+}
+
+/// Points `file` at a downloaded copy. The command fetches, not the daemon, so that an agent's sandbox applies.
+fn fetch(home: &Home, file: &mut OutboundFile) -> CliResult<NamedTempFile> {
+    let bytes = block_on(async { Ok(http::download(http::client().get(&file.source), MAX_FILE).await?) });
+    let bytes = bytes.map_err(|why| {
+        CliError::new(format!("cannot download {}: {why}", file.name))
+            .hint("check the URL, or give --file a path")
+    })?;
+    let mut copy = NamedTempFile::new_in(Client::new(home).scratch_dir())?;
+    copy.write_all(&bytes)?;
+    file.source = copy.path().to_string_lossy().into();
+    Ok(copy)
 }
 
 /// The real path, unless that is clisbot's own config, credentials or state.
