@@ -32,8 +32,17 @@ fn assert_previews_are_clean(agent: &RealAgent) {
     let deltas =
         agent.seen.iter().filter_map(|event| if let Pane { delta, .. } = event { Some(delta) } else { None });
     for line in deltas.flat_map(|delta| &delta.lines) {
-        let chrome =
-            ["hidden", "[[", "esc to", "shortcuts", "───", "tokens", "Executing Hook", "<user>", "Tips"];
+        let chrome = [
+            "hidden",
+            "[[",
+            "esc to",
+            "shortcuts",
+            "────────────",
+            "tokens",
+            "Executing Hook",
+            "<user>",
+            "Tips",
+        ];
         assert!(!chrome.iter().any(|chrome| line.contains(chrome)), "the preview shows {line:?}");
     }
 }

@@ -117,8 +117,8 @@ impl Native {
         }
         let text = match self.cli {
             _ if !is_command => as_message(text),
-            // After a space, its Enter would pick the first subcommand.
-            Cli::Gemini => text.trim_end().into(),
+            // On the command's own line, Enter would run whatever its completion list has selected.
+            Cli::Gemini => format!("{}\n ", text.trim_end()),
             Cli::Codex | Cli::Claude => format!("{} ", text.trim_end()),
         };
         self.type_prompt(agent, run, &text).await

@@ -347,10 +347,8 @@ impl Driver for Plain {
                 agent.set_session_id(id).await?;
                 agent.announce_ready(Signals::Pane);
             }
-            RunnerCommand::Nudge => {
-                if !agent.shows_screen() && !self.at_menu(&agent.pane.look(0).await?) {
-                    agent.pane.press(&["Enter"]).await?;
-                }
+            RunnerCommand::Nudge if !agent.shows_screen() && !self.at_menu(&agent.pane.look(0).await?) => {
+                agent.pane.press(&["Enter"]).await?;
             }
             RunnerCommand::Answer { ask, .. } if agent.memory.shown_screen.as_ref() == Some(&ask) => {
                 self.interrupt(agent).await?;

@@ -63,7 +63,8 @@ pub fn is_busy(cli: Cli, screen: &Screen) -> bool {
         rows.is_some_and(|rows| rows.iter().any(|row| row.contains(hint)))
     };
     match cli {
-        Cli::Codex | Cli::Claude => near(0, "esc to interrupt"),
+        Cli::Codex => near(2, "esc to interrupt"),
+        Cli::Claude => near(0, "esc to interrupt"),
         Cli::Gemini if screen.title.starts_with(['◇', '✦', '✋', '⏲']) => {
             !screen.title.starts_with('◇')
         }
