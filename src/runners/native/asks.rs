@@ -24,6 +24,9 @@ use crate::{
 const DRAW_PATIENCE: Duration = Duration::from_secs(5);
 /// Gemini takes an Enter that follows a paste sooner for a line break.
 const PASTE_GUARD: Duration = Duration::from_millis(150);
+/// A dialog is drawn a moment before it listens.
+const DIALOG_SETTLE: Duration = Duration::from_millis(300);
+const REVIEW_ENTERS: usize = 3;
 /// The options that allow one call, and nothing after it.
 const ALLOWING: [&str; 5] = [
     "allow once",
@@ -154,6 +157,7 @@ impl Native {
                 if open.request.kind(open.answers.len() + 1).is_some() {
                     agent.report(RunnerEvent::AskClosed { ask });
                     open.answers.push(reply);
+                    open.since = Instant::now();
                     agent.memory.checkpoint.answers = Some((open.request.name.clone(), open.answers.clone()));
                     open.ask(agent);
                     self.requests.push(open);
@@ -199,6 +203,7 @@ impl Native {
             layout::composer(self.cli, screen).is_none() && has_options && asks_it
         };
         let (_, is_up) = agent.pane.look_until(Instant::now() + DRAW_PATIENCE, is_up).await?;
+        tokio::time::sleep_until(open.since + DIALOG_SETTLE).await;
         Ok(is_up && self.feed.signals.unread(&self.feed.position.signals).is_empty())
     }
 
@@ -255,8 +260,13 @@ impl Native {
     async fn confirm_review(&self, agent: &Agent) -> Result<(), TmuxError> {
         let reviews =
             |screen: &Screen| screen.visible().iter().any(|row| row.starts_with("│ Review your answers"));
-        if agent.pane.look_until(Instant::now() + DRAW_PATIENCE, reviews).await?.1 {
-            agent.pane.press(&["Enter"]).await?;
+        agent.pane.look_until(Instant::now() + DRAW_PATIENCE, reviews).await?;
+        for _ in 0..REVIEW_ENTERS {
+            sleep(DIALOG_SETTLE).await;
+            if !reviews(&agent.pane.look(0).await?) {
+                break;
+            }
+            self.press_in_dialog(agent, "Enter").await?;
         }
         Ok(())
     }
