@@ -232,6 +232,8 @@ impl Tmux {
         let mut command = tokio::process::Command::from(operator::tmux(&self.socket));
         command.args(["-C", "new-session", "-s", HUB, "--", "cat", "-"]).current_dir("/").process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // With output still unread it would never exit, and would keep a killed server from exiting.
+        command.kill_on_drop(true);
         for name in &hidden {
             command.env_remove(name);
         }
