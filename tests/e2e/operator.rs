@@ -121,7 +121,7 @@ fn queued_prompts_wait_their_turn_and_loops_run() {
     let status = world.listed(&format!("queues status {place}"));
     assert_eq!([&status[0]["status"], &status[1]["status"]], ["running", "pending"]);
     world.open("gate");
-    let is_answered = || world.board().texts(&dm).into_iter().find(|text| text.ends_with("second"));
+    let is_answered = || world.board().texts(&dm).into_iter().find(|text| text == "second");
     world.board().wait("the queued prompt's answer", is_answered);
     world.rests();
 

@@ -7,7 +7,9 @@ mod doctor;
 mod editing;
 mod fields;
 mod first_run;
-pub(super) mod output;
+mod man;
+pub(super) mod man;
+mod output;
 pub(super) mod route_name;
 mod routes;
 mod timezone;
@@ -93,6 +95,10 @@ pub enum Command {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
+    /// Print the manual page, to save as man1/clisbot.1
+    #[command(after_help = "Examples:
+  clisbot man")]
+    Man,
 }
 
 #[derive(Subcommand)]
@@ -119,6 +125,10 @@ impl Command {
                 Ok(())
             }
             Self::Doctor(doctor) => doctor.run(home),
+            Self::Man => {
+                say(man::page(super::command()).trim_end());
+                Ok(())
+            }
             Self::Completions { shell } => {
                 let (mut command, mut script) = (super::command(), Vec::new());
                 let name = command.get_name().to_owned();

@@ -76,6 +76,24 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_record_is_refused_or_reduced_without_a_panic(
+        setup in Setup::any(),
+        moves in prop::collection::vec(Move::any(), 1..40),
+        damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..40),
+    ) {
+        let mut history = History::new(&setup);
+        moves.iter().for_each(|step| history.play(step));
+        let mut state = State::default();
+        for (record, (at, byte)) in history.stage.records.iter().zip(damage.iter().cycle()) {
+            let mut bytes = codec::encode(&record.event);
+            prop_assert!(codec::decode::<Event>(&bytes[..bytes.len() - 1]).is_err());
+            *at.get_mut(&mut bytes) = *byte;
+            state.apply(record.seq, record.at, &record.actor, &codec::decode(&bytes).unwrap_or(record.event.clone()));
+        }
+        prop_assert_eq!(state.seq(), history.stage.state.seq());
+    }
+
+    #[test]
     fn no_text_makes_a_reducer_panic(texts in prop::collection::vec(chat_text(), 1..12)) {
         let mut stage = Stage::new();
         stage.here = dm(OWNER);
