@@ -88,6 +88,8 @@ pub struct NewLoop {
     pub max_progress: Option<u32>,
     /// The first wall-clock loop is only described until this is set, so that its zone gets checked.
     pub confirmed: bool,
+    /// Gives the same receipt, and makes nothing.
+    pub rehearsal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -284,6 +284,7 @@ impl State {
             zone,
             max_progress: wanted.max_progress,
             confirmed: wanted.confirmed,
+            rehearsal: wanted.rehearsal,
             request: self.is_online().then(|| caller.request.clone()),
         };
         let (session, context) = self.session_at(&wanted.at).ok_or("the bot is not running")?;

@@ -76,6 +76,7 @@ fn the_schema_and_completions_cover_the_real_keys_and_commands() {
 fn the_manual_page_covers_nested_commands_and_clis_is_the_same_program() {
     let page = Scratch::new().ok("man");
     assert!(page.starts_with(".TH CLISBOT 1") && page.contains(".SS clisbot routes explain\n"));
-    let short = std::process::Command::new(env!("CARGO_BIN_EXE_clis")).arg("man").env_clear().output().unwrap();
+    let short =
+        std::process::Command::new(env!("CARGO_BIN_EXE_clis")).arg("man").env_clear().output().unwrap();
     assert_eq!(String::from_utf8(short.stdout).unwrap(), page);
 }

@@ -34,8 +34,17 @@ const COMMANDS: &[&str] = &[
     "message send --channel telegram --target OWNER --message hello",
 ];
 
-const CHAT_COMMANDS: &[&str] =
-    &["/status", "/help", "/whoami", "/queue list", "/loop status", "/attach", "/transcript", "!true", "/streaming off"];
+const CHAT_COMMANDS: &[&str] = &[
+    "/status",
+    "/help",
+    "/whoami",
+    "/queue list",
+    "/loop status",
+    "/attach",
+    "/transcript",
+    "!true",
+    "/streaming off",
+];
 
 #[test]
 #[ignore = "a benchmark"]
@@ -49,7 +58,8 @@ fn small_and_large() {
 
 fn measure(conversations: usize, routes: usize, loops: usize) -> Vec<(String, String)> {
     let world = World::<Telegram>::new();
-    let groups: Map<_, _> = (1..=routes).map(|nth| (format!("-{nth}"), json!({ "policy": "open" }))).collect();
+    let groups: Map<_, _> =
+        (1..=routes).map(|nth| (format!("-{nth}"), json!({ "policy": "open" }))).collect();
     world.configure_bot(json!({ "groups": groups }));
     fs::create_dir_all(world.home().join("state")).unwrap();
     let stored: Map<_, _> = (1..=conversations).map(|nth| stored_session(nth, nth <= loops)).collect();
@@ -57,7 +67,8 @@ fn measure(conversations: usize, routes: usize, loops: usize) -> Vec<(String, St
     world.start();
     reply_time(&world, "[[say warm]]", "warm");
     world.rests();
-    let mut rows = vec![("conversations, routes, loops".to_owned(), format!("{conversations},{routes},{loops}"))];
+    let mut rows =
+        vec![("conversations, routes, loops".to_owned(), format!("{conversations},{routes},{loops}"))];
     let mut time = |what: &str, once: &dyn Fn() -> Duration| {
         let mut times: Vec<_> = (0..ROUNDS).map(|_| once()).collect();
         times.sort();

@@ -102,7 +102,8 @@ impl<S: Simulator> Soak<S> {
 
     fn round(&mut self, kills_daemon: bool, kills_tmux: bool) {
         self.inject_fault();
-        let (shown_before, calls_before) = (self.world.board().history().len(), self.world.board().calls().len());
+        let (shown_before, calls_before) =
+            (self.world.board().history().len(), self.world.board().calls().len());
         let asked = [0, 1, 2].map(|conversation| self.ask(conversation));
         // A platform without acknowledgements loses what is in flight when its bot dies.
         if kills_tmux || (kills_daemon && !S::REDELIVERS) {
@@ -121,10 +122,14 @@ impl<S: Simulator> Soak<S> {
         }
         for (place, word) in asked {
             let is_outcome = |shown: &Shown| {
-                shown.place == place && !is_draft(shown) && (shown.text.contains(&word) || shown.text.contains("run failed"))
+                shown.place == place
+                    && !is_draft(shown)
+                    && (shown.text.contains(&word) || shown.text.contains("run failed"))
             };
             let board = self.world.board();
-            let outcome = board.wait(&format!("what came of {word}"), || board.history().drain(shown_before..).find(is_outcome));
+            let outcome = board.wait(&format!("what came of {word}"), || {
+                board.history().drain(shown_before..).find(is_outcome)
+            });
             if outcome.text.contains("run failed") {
                 assert!(kills_daemon || kills_tmux, "{word} failed for no cause: {}", outcome.text);
                 self.told.push(word);
@@ -182,7 +187,9 @@ impl<S: Simulator> Soak<S> {
         for word in (0..self.prompts).map(|nth| format!("answer{nth}x")) {
             let runs = prompts.iter().filter(|prompt| prompt.contains(&word)).count();
             assert!(runs == 1 || (runs == 0 && self.told.contains(&word)), "{word} ran {runs} times");
-            let is_unmarked = |shown: &&Shown| !shown.text.starts_with(POSSIBLE_REPEAT) && !shown.text.contains("run failed");
+            let is_unmarked = |shown: &&Shown| {
+                !shown.text.starts_with(POSSIBLE_REPEAT) && !shown.text.contains("run failed")
+            };
             let copies = shown.iter().filter(|shown| shown.text.contains(&word)).filter(is_unmarked).count();
             assert!(copies <= 1, "{word} was posted {copies} times with no mark");
         }

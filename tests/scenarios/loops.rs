@@ -181,7 +181,7 @@ fn a_loop_ends_when_its_creator_loses_the_right() {
 #[test]
 fn the_first_wall_clock_loop_from_the_command_line_needs_confirming() {
     let mut stage = Stage::new();
-    for confirmed in [false, true, false] {
+    for (confirmed, rehearsal) in [(true, true), (false, false), (true, false), (false, false)] {
         let wanted = NewLoop {
             at: dm(MEMBER),
             sender: Sender::with_id(MEMBER),
@@ -190,13 +190,15 @@ fn the_first_wall_clock_loop_from_the_command_line_needs_confirming() {
             announcement: None,
             max_progress: Some(0),
             confirmed,
+            rehearsal,
         };
         stage.request(Caller::Operator, Operation::CreateLoop(wanted));
     }
     assert!(matches!(
-        stage.receipts[..],
+        stage.receipts[1..],
         [Receipt::ConfirmLoop(_), Receipt::LoopCreated(_), Receipt::LoopCreated(_)]
     ));
+    assert_eq!(stage.conversation().loops.len(), 2);
     stage.wait(DAY);
     assert!(stage.last_prompt().contains("Send no progress"));
 }

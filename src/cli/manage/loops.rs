@@ -150,9 +150,15 @@ impl Create {
             announcement: self.loop_start,
             max_progress: self.progress,
             confirmed: self.confirm,
+            rehearsal: false,
         };
         if self.new_thread {
-            wanted.at = start_thread(home, &wanted)?;
+            // The thread's first message is posted only for a loop that will be made.
+            let rehearsal = NewLoop { rehearsal: true, ..wanted.clone() };
+            match Client::new(home).request(Operation::CreateLoop(rehearsal))? {
+                Some(Receipt::ConfirmLoop(_)) => {}
+                _ => wanted.at = start_thread(home, &wanted)?,
+            }
         }
         request(home, Operation::CreateLoop(wanted))
     }

@@ -22,7 +22,8 @@ fn describe(command: &Command, path: &str, page: &mut String) {
     // `\&` keeps a line that starts with a dot or a quote from being read as a request.
     page.extend(help.lines().map(|line| format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-"))));
     page.push_str(".fi\n");
-    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help") {
+    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help")
+    {
         describe(inner, &format!("{path} {}", inner.get_name()), page);
     }
 }

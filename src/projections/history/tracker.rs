@@ -134,7 +134,10 @@ impl Tracker {
             None if is_global(&record.event) => None,
             // A notice or a receipt belongs to whatever prompted it.
             None if matches!(record.event, Event::ChatOutcome { .. }) => of_event,
-            None => runs_named(record).next().or(of_event),
+            None => {
+                let joined = record.decisions.iter().find_map(|decision| joined_run(&decision.effect));
+                joined.or_else(|| runs_named(record).next()).or(of_event)
+            }
         });
         if let Effect::Note { session, run: Some(run), note } = effect {
             self.note(*run, session, *note);

@@ -36,6 +36,7 @@ pub struct LoopOrder {
     pub zone: String,
     pub max_progress: Option<u32>,
     pub confirmed: bool,
+    pub rehearsal: bool,
     /// Who waits for the receipt, if not the chat.
     pub request: Option<RequestId>,
 }
@@ -44,7 +45,16 @@ impl LoopOrder {
     pub fn from_chat(wish: Wish, message: &Inbound, route: &Effective) -> Self {
         let (address, sender, zone) =
             (message.address.clone(), message.sender.clone(), route.timezone.clone());
-        Self { wish, address, sender, zone, max_progress: None, confirmed: true, request: None }
+        Self {
+            wish,
+            address,
+            sender,
+            zone,
+            max_progress: None,
+            confirmed: true,
+            rehearsal: false,
+            request: None,
+        }
     }
 }
 
@@ -145,8 +155,10 @@ impl Session {
         if by_the_clock && !order.confirmed && !context.loops.values().any(|tally| tally.any_by_the_clock) {
             return Receipt::ConfirmLoop(made);
         }
-        self.loops.push((*made).clone());
-        self.updated_at = now;
+        if !order.rehearsal {
+            self.loops.push((*made).clone());
+            self.updated_at = now;
+        }
         Receipt::LoopCreated(made)
     }
 
@@ -160,7 +172,7 @@ impl Session {
                 "The queue has room for {room} more. Ask for fewer, or clear it."
             ));
         }
-        for _ in 0..times {
+        for _ in (0..times).filter(|_| !order.rehearsal) {
             let prompt = self.prompt(context, &order.address, &order.sender, &order.wish.prompt);
             self.take_in(context, prompt, Placement::QueueQuietly, &[]);
         }
