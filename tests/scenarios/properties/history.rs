@@ -280,10 +280,10 @@ impl History {
             Fate::Lands | Fate::Hangs => return,
         };
         match (call.id, call.purpose) {
-            (CallId::DraftPost(run), _) if is_unknown => drop(self.drafts_at_risk.insert(run)),
-            (CallId::DraftDelete(run), _) if is_final => drop(self.drafts_at_risk.insert(run)),
+            (CallId::DraftPost(run), _) if is_unknown => _ = self.drafts_at_risk.insert(run),
+            (CallId::DraftDelete(run), _) if is_final => _ = self.drafts_at_risk.insert(run),
             (_, Purpose::Final(run) | Purpose::Failure(run)) if is_final || is_unknown => {
-                drop(self.replies_at_risk.insert(run))
+                self.replies_at_risk.insert(run);
             }
             _ => {
                 self.edits_were_refused |=

@@ -86,7 +86,7 @@ fn no_typing_follows_the_source_reply(history: &History) {
     for record in &history.stage.records {
         match &record.event {
             Event::Started { .. } => refreshing.clear(),
-            Event::ChatOutcome { address, call: CallId::Typing(_), .. } => drop(refreshing.remove(address)),
+            Event::ChatOutcome { address, call: CallId::Typing(_), .. } => _ = refreshing.remove(address),
             Event::ChatOutcome { call, outcome: CallOutcome::Landed { .. }, .. } => {
                 replied.extend(replies.get(call).copied())
             }
