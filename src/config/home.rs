@@ -57,6 +57,10 @@ impl Home {
         path.strip_prefix("~").map_or_else(|_| self.config.with_file_name(path), |rest| self.user.join(rest))
     }
 
+    pub fn worktrees(&self) -> PathBuf {
+        self.root.join("worktrees")
+    }
+
     pub fn event_log(&self) -> PathBuf {
         self.state.join("events")
     }

@@ -30,7 +30,7 @@ pub use variables::referenced_variable;
 
 use crate::{
     channels::BotSpec,
-    events::{AgentId, BotId, BotName, ChannelName, ConfigEdit, Millis, Settings},
+    events::{AgentId, BotId, BotName, ChannelName, ConfigEdit, Millis, SessionKey, Settings},
     runners::{Cli, RunnerHome, RunnerSpec},
 };
 
@@ -125,6 +125,11 @@ impl Config {
     /// An id that the config does not list runs on the defaults.
     pub fn runner(&self, agent: &AgentId) -> RunnerSpec {
         self.launches.runner(agent)
+    }
+
+    /// As `runner`, with the workspace that one conversation works in.
+    pub fn runner_in(&self, agent: &AgentId, conversation: &SessionKey) -> RunnerSpec {
+        self.launches.runner_in(agent, conversation)
     }
 
     /// The CLI family that an agent is configured for, whatever program it runs.

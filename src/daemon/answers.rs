@@ -42,7 +42,9 @@ fn status(state: &State, config: &Config) -> Status {
         runners: live
             .into_iter()
             .take(RUNNERS_IN_STATUS)
-            .map(|runner| (runners::tmux_name(&runner.key, &config.runner(&runner.agent)), runner))
+            .map(|runner| {
+                (runners::tmux_name(&runner.key, &config.runner_in(&runner.agent, &runner.key)), runner)
+            })
             .collect(),
         warnings: config.warnings.clone(),
     }

@@ -1,12 +1,12 @@
 //! Carries out what the reducers decided. Every outcome goes back to them as an event.
 
-use std::{io::ErrorKind, rc::Rc};
+use std::{io::ErrorKind, path::PathBuf, rc::Rc};
 
 use tokio::task;
 
 use super::{Error, Result, attachments, files, outgoing, worker::Worker};
 use crate::{
-    events::{Actor, Effect, Errand, Event, Seq},
+    events::{Actor, Effect, Errand, Event, Seq, Workplace},
     runners,
 };
 
@@ -32,7 +32,8 @@ impl Worker {
             }
             Effect::Runner { session, call } => {
                 self.open_mailbox(&session);
-                self.runners.execute(&session, &self.config().runner(&call.agent), cause, call.command);
+                let spec = self.config().runner_in(&call.agent, &session);
+                self.runners.execute(&session, &spec, cause, call.command);
             }
             Effect::Errand { id, errand } => {
                 // A shell command goes on in tmux, so a stop need not wait for it.
@@ -60,13 +61,19 @@ impl Worker {
         }
     }
 
+    async fn workspace(&self, place: &Workplace) -> Result<PathBuf> {
+        let spec = self.config().runner_in(&place.agent, &place.session);
+        runners::git::provide_workspace(&spec).await?;
+        Ok(spec.workspace)
+    }
+
     async fn run_errand(self: &Rc<Self>, errand: Errand) -> Result<String> {
         let config = self.config();
         match errand {
             Errand::EditConfig(edit) => self.edit_config(edit).await.map(|()| String::new()),
             Errand::Fetch { bot, place, message, attachment } => {
                 let bytes = self.bots().get(&bot)?.download(&attachment).await?;
-                let workspace = config.runner(&place.agent).workspace;
+                let workspace = self.workspace(&place).await?;
                 let save = move || {
                     attachments::save(&workspace, &place.session, &message, &attachment, &bytes)
                         .map_err(Error::cannot("save it in", &workspace))
@@ -74,7 +81,7 @@ impl Worker {
                 Ok(task::spawn_blocking(save).await??.display().to_string())
             }
             Errand::ReadLoopFile(place) => {
-                let path = config.runner(&place.agent).workspace.join("LOOP.md");
+                let path = self.workspace(&place).await?.join("LOOP.md");
                 match files::open_regular(&path).and_then(|file| files::read_text(file, MAX_LOOP_FILE)) {
                     Err(error) if error.kind() == ErrorKind::NotFound => {
                         Err(format!("there is no {}", path.display()).into())
@@ -82,18 +89,19 @@ impl Worker {
                     text => text.map_err(Error::cannot("read", &path)),
                 }
             }
-            Errand::Diff(_) => Err("this build cannot read changes".into()),
-            Errand::Screen(place) => {
-                Ok(self.runners.screen(&place.session, &config.runner(&place.agent)).await?)
-            }
+            Errand::Diff(place) => self.diff(&place).await,
+            Errand::Screen(place) => Ok(self
+                .runners
+                .screen(&place.session, &config.runner_in(&place.agent, &place.session))
+                .await?),
             Errand::Shell { place, command, timeout } => {
                 self.open_mailbox(&place.session);
-                let spec = config.runner(&place.agent);
+                let spec = config.runner_in(&place.agent, &place.session);
                 let (code, output) = self.runners.shell(&place.session, &spec, &command, timeout).await?;
                 Ok(format!("{code}\n{output}"))
             }
             Errand::FindCliSession { place, id } => {
-                let spec = config.runner(&place.agent);
+                let spec = config.runner_in(&place.agent, &place.session);
                 task::spawn_blocking(move || runners::find_cli_session(&spec, &id)).await??;
                 Ok(String::new())
             }

@@ -108,7 +108,10 @@ struct Pictures {
 impl Pictures {
     fn update(&mut self, (key, conversation): (SessionKey, Option<Conversation>), config: &Config) {
         let Some(conversation) = conversation else { return drop(self.sessions.remove(&key)) };
-        let entry = stored_sessions::Entry::of(&conversation, &config.runner(&conversation.agent));
+        let entry = stored_sessions::Entry::of(
+            &conversation,
+            &config.runner_in(&conversation.agent, &conversation.key),
+        );
         let text = serde_json::to_string_pretty(&entry).unwrap_or_default();
         self.sessions.insert(key, text.replace('\n', "\n  ").into());
         if let (Some(at), Some(address)) = (conversation.last_prompt_at, &conversation.address) {

@@ -8,6 +8,7 @@ mod chat;
 mod client;
 mod clock;
 mod control;
+mod diff;
 pub mod direct;
 mod effects;
 mod engine;

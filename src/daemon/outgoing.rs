@@ -51,7 +51,7 @@ pub fn discard_all(home: &Home) {
     let _ = fs::remove_dir_all(dir(home));
 }
 
-fn dir(home: &Home) -> PathBuf {
+pub fn dir(home: &Home) -> PathBuf {
     home.state.join("outgoing")
 }
 

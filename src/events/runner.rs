@@ -87,6 +87,10 @@ pub enum RunnerEvent {
     Reconciled {
         alive: bool,
     },
+    /// The stored session could not be resumed, so the agent starts without it. Comes ahead of `Ready`.
+    StartedAfresh {
+        detail: String,
+    },
 }
 
 /// What tells that a turn is over.

@@ -387,9 +387,11 @@ impl Session {
     }
 
     pub fn fail_as_unconfirmed(&mut self, context: &mut Context, detail: &str) {
-        let cause = "I could not confirm that the agent got the message, and did not send it again. \
-                     /transcript shows its screen, and /nudge presses Enter";
-        self.fail_run(context, cause, detail);
+        let cause = "I could not confirm that the agent got the message, and did not send it again";
+        let has_terminal = context.settings.agent(&self.agent).has_terminal;
+        let advice =
+            if has_terminal { ". /transcript shows its screen, and /nudge presses Enter" } else { "" };
+        self.fail_run(context, &format!("{cause}{advice}"), detail);
     }
 
     /// `cause` is Markdown of our own; `detail` is the agent's text.

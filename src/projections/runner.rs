@@ -8,7 +8,7 @@ use super::{
     session::Session,
     wording::{duration, tail},
 };
-use crate::events::*;
+use crate::{events::*, render::fenced};
 
 /// How long a runner may take over a command that does not wait for the agent.
 const AWAIT_RUNNER: Millis = 30 * SECOND;
@@ -168,9 +168,13 @@ impl Session {
             RunnerEvent::Ready(signals) => self.on_ready(*signals),
             RunnerEvent::LaunchFailed { why, detail } => self.on_launch_failed(context, *why, detail),
             // What a runner says while it is being ended must not undo `/new` or `/adopt`.
-            RunnerEvent::SessionId(_) | RunnerEvent::TurnStarted { .. } | RunnerEvent::Asked(_)
+            RunnerEvent::SessionId(_)
+            | RunnerEvent::StartedAfresh { .. }
+            | RunnerEvent::TurnStarted { .. }
+            | RunnerEvent::Asked(_)
                 if is_ending => {}
             RunnerEvent::SessionId(id) => self.cli_session.clone_from(id),
+            RunnerEvent::StartedAfresh { detail } => self.on_started_afresh(context, detail),
             RunnerEvent::Accepted(prompt) if current == Some(*prompt) => self.on_accepted(context),
             RunnerEvent::Accepted(prompt) => self.on_steer_accepted(context, *prompt),
             RunnerEvent::Deferred { prompt, why } if current == Some(*prompt) => {
@@ -225,6 +229,14 @@ impl Session {
             Readiness::Launching { .. } | Readiness::Occupied { .. } | Readiness::Renewing { .. }
         ) {
             runner.readiness = Readiness::Ready;
+        }
+    }
+
+    fn on_started_afresh(&mut self, context: &mut Context, detail: &str) {
+        self.approvals.forget_allowances();
+        if let (Some(_), Some(address)) = (self.cli_session.take(), &self.address) {
+            let notice = "The earlier conversation could not be resumed, so the agent starts without it.";
+            context.say(address, &format!("{notice}\n{}", fenced(tail(detail, 1500))), "the context is lost");
         }
     }
 

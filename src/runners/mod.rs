@@ -3,8 +3,10 @@
 //! Each conversation with a live agent has one task (`session`). It drives the pane as a `plain`
 //! program's, or by the signals of a CLI that has a profile.
 
+mod acp;
 mod agent;
 mod echo;
+pub mod git;
 mod hook;
 mod limits;
 mod menu;
@@ -28,6 +30,7 @@ use std::{
     time::Duration,
 };
 
+pub use acp::{AcpSpec, PermissionPolicy, preset};
 pub use hook::run_hook;
 pub use profiles::{CliSession, cli_sessions, effective_permissions, find_cli_session, harmless_commands};
 pub use program::{cli_version, find_program, resume_command};
@@ -60,6 +63,7 @@ struct Shared {
     inbox: Inbox,
     tmux: Tmux,
     files: watcher::FileWatcher,
+    acp_views: acp::Views,
     sessions: Mutex<HashMap<SessionKey, (mpsc::UnboundedSender<Call>, AbortHandle)>>,
 }
 
@@ -67,8 +71,14 @@ impl Runners {
     /// Needs a tokio runtime.
     pub fn new(home: RunnerHome, inbox: Inbox) -> Self {
         let tmux = Tmux::new(home.tmux_socket.clone(), home.hidden_variables.clone());
-        let shared =
-            Arc::new(Shared { home, inbox, tmux, files: Default::default(), sessions: Mutex::default() });
+        let shared = Arc::new(Shared {
+            home,
+            inbox,
+            tmux,
+            files: Default::default(),
+            acp_views: Default::default(),
+            sessions: Mutex::default(),
+        });
         Self { shared, shells: Mutex::default() }
     }
 
@@ -89,6 +99,9 @@ impl Runners {
 
     /// `Errand::Screen`.
     pub async fn screen(&self, session: &SessionKey, spec: &RunnerSpec) -> Result<String, String> {
+        if let Some(shown) = self.shared.acp_views.of(session) {
+            return Ok(shown);
+        }
         let shown = self.shared.tmux.capture(&tmux_name(session, spec), spec.capture_lines).await;
         shown
             .map_err(|error| error.to_string())?

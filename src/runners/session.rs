@@ -8,8 +8,9 @@ use tokio::{
 };
 
 use super::{
-    RunnerSpec,
+    RunnerSpec, acp,
     agent::{Agent, Memory, Place},
+    git,
     native::Native,
     plain::Plain,
     program,
@@ -33,7 +34,7 @@ pub struct Call {
     pub command: RunnerCommand,
 }
 
-type Calls = mpsc::UnboundedReceiver<Call>;
+pub type Calls = mpsc::UnboundedReceiver<Call>;
 
 /// What differs between a plain program and a CLI that we know.
 pub trait Driver {
@@ -70,6 +71,16 @@ pub async fn serve(mut place: Place, mut calls: Calls) {
     loop {
         let Some(call) = replacement.take().or_else(|| next_or_retire(&place, &mut calls)) else { return };
         place.cause = Some(call.cause);
+        if let RunnerCommand::Launch { .. } = call.command {
+            if let Err(detail) = Box::pin(git::provide_workspace(&call.spec)).await {
+                place.report(RunnerEvent::LaunchFailed { why: LaunchFailure::Blocked, detail });
+                continue;
+            }
+            if call.spec.acp.is_some() {
+                replacement = Box::pin(acp::attend(&mut place, call, &mut calls)).await;
+                continue;
+            }
+        }
         let Some(mut agent) = take_over_or_launch(&place, &call).await else { continue };
         let ending = match agent.memory.profile {
             Some(cli) => Box::pin(attend(Native::new(cli, &agent), &mut agent, call, &mut calls)).await,

@@ -34,6 +34,7 @@ pub async fn run(
     command: &str,
     timeout: Duration,
 ) -> Result<(i32, String), String> {
+    super::git::provide_workspace(spec).await?;
     let pane = window(place, spec).await?;
     // From a file, no quote, comment or line break in the command can swallow the closing marker.
     let script = place.dirs.root().join("command");

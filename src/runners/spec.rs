@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::{AcpSpec, git::Worktree};
 use crate::events::{AgentId, AgentPermissions, Millis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +83,10 @@ pub struct RunnerSpec {
     pub capture_lines: u32,
     /// `session.name`, with `{mainKey}` filled in.
     pub session_name: String,
+    /// Set when `command` is an ACP adapter, which runs without a pane.
+    pub acp: Option<AcpSpec>,
+    /// Set when `workspace` is one conversation's own worktree.
+    pub worktree: Option<Worktree>,
 }
 
 impl RunnerSpec {
@@ -106,6 +111,8 @@ impl RunnerSpec {
             resume: Resume::Unset,
             capture_lines: 160,
             session_name: "{sessionKey}".into(),
+            acp: None,
+            worktree: None,
         }
     }
 

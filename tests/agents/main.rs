@@ -1,5 +1,6 @@
 //! Drives `Runners` with real tmux: plain programs, and the real CLIs against a scripted model.
 
+mod acp;
 mod bench;
 mod clis;
 mod dialogs;

@@ -1,5 +1,6 @@
 //! The real binary, real tmux and a stub agent, against a strict simulator of each platform.
 
+mod acp;
 mod chat;
 mod conformance;
 mod discord;
@@ -15,4 +16,5 @@ mod slack;
 mod soak;
 mod support;
 mod telegram;
+mod worktrees;
 mod zalo;

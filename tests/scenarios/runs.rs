@@ -63,6 +63,25 @@ fn a_launch_is_retried_only_where_that_can_help() {
 }
 
 #[test]
+fn a_session_that_is_lost_is_announced_once_and_the_prompt_goes_on() {
+    let mut stage = Stage::new();
+    stage.say("first");
+    stage.finish("done");
+    exit(&mut stage);
+    stage.temper.is_mute = true;
+    stage.say("second");
+    (stage.temper.is_mute, stage.agent().alive) = (false, true);
+    for _ in 0..2 {
+        stage.runner(RunnerEvent::StartedAfresh { detail: "no such session".into() });
+    }
+    stage.runner(RunnerEvent::Ready(Signals::Native));
+    stage.wait(10 * SECOND);
+    assert_eq!((stage.count_shown("could not be resumed"), stage.count_shown("no such session")), (1, 1));
+    assert_eq!(stage.conversation().cli_session, None);
+    assert_eq!(stage.heard(), ["first", "second"]);
+}
+
+#[test]
 fn a_runner_that_never_answers_fails_the_run_and_frees_the_next() {
     let mut stage = Stage::new();
     stage.temper.is_mute = true;

@@ -6,6 +6,7 @@ mod place;
 mod queues;
 mod runner;
 mod sessions;
+mod worktrees;
 
 use clap::Subcommand;
 
@@ -60,6 +61,14 @@ With no prompt, the workspace's LOOP.md is used.")]
   clisbot runner watch --next --timeout 120s"
     )]
     Runner(runner::Command),
+    /// The git worktrees of agents with `worktree: true`
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  clisbot worktrees list
+  clisbot worktrees prune"
+    )]
+    Worktrees(worktrees::Command),
     #[command(flatten)]
     Pane(runner::PaneCommand),
     /// The agent CLIs' own sessions, which /adopt continues in chat
@@ -80,6 +89,7 @@ impl Command {
             Self::Loops(loops) => loops.run(home),
             Self::Queues(command) => command.run(home),
             Self::Runner(command) => command.run(home),
+            Self::Worktrees(command) => command.run(home),
             Self::Pane(command) => command.run(home),
             Self::Sessions(command) => command.run(home),
         }

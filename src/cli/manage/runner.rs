@@ -118,7 +118,10 @@ impl Server {
             sessions.into_iter().map(|session| (session.name.clone(), session)).collect();
         let most = if unclaimed.is_empty() { 0 } else { MOST_LISTED };
         let claim = |conversation: Conversation| {
-            let name = runners::tmux_name(&conversation.key, &self.config.runner(&conversation.agent));
+            let name = runners::tmux_name(
+                &conversation.key,
+                &self.config.runner_in(&conversation.agent, &conversation.key),
+            );
             unclaimed.remove(&name).map(|_| Runner { name, conversation: Some(conversation) })
         };
         let mut runners: Vec<_> =

@@ -11,8 +11,13 @@ use crate::{
         path::{KeyPath, Problem, quoted},
         schema::{Agent, Agents, Backend, BotType, CaptureMode, CreateMode, ResumeMode, Runner, span},
     },
-    events::{AgentId, AgentSettings, Keyword, Layer, MINUTE, Roles, SECOND, TurnLimits},
-    runners::{self, Blocker, Cli, Resume, RunnerSpec, SessionIdCapture},
+    events::{
+        AgentId, AgentPermissions, AgentSettings, Keyword, Layer, MINUTE, Roles, SECOND, SessionKey,
+        TurnLimits,
+    },
+    runners::{
+        self, AcpSpec, Blocker, Cli, PermissionPolicy, Resume, RunnerSpec, SessionIdCapture, git::Worktrees,
+    },
 };
 
 /// Starts the ids of the built-in agents, which only `clisbot chat` can reach.
@@ -75,9 +80,6 @@ impl Launches {
 
     /// Where an agent will not run as its config seems to say.
     fn surprise(&self, id: &AgentId) -> Option<String> {
-        if self.levels(id).first(|level| level.backend) == Some(Backend::Acp) {
-            return Some("the `acp` backend is not supported, so this agent runs in tmux".into());
-        }
         let listed = self.listed(id).and_then(|agent| agent.traits.permissions);
         let wanted = listed.or(self.agents.defaults.traits.permissions)?;
         let spec = self.runner(id);
@@ -141,7 +143,7 @@ impl Launches {
         let blockers = levels.first(|level| level.startup_blockers.as_ref()).into_iter().flatten();
         let explicit_id = levels.first(|level| level.session_id.create.mode) == Some(CreateMode::Explicit);
         let session_name = levels.first(|level| level.session.name.as_ref());
-        RunnerSpec {
+        let spec = RunnerSpec {
             family: Some(cli),
             profile,
             args: levels.first(|level| level.args.clone()),
@@ -174,7 +176,47 @@ impl Launches {
                 .map_or(&plain.session_name, |name| &name.0)
                 .replace("{mainKey}", &self.main_key),
             ..plain
+        };
+        match levels.first(|level| level.backend) {
+            Some(Backend::Acp) => self.over_acp(cli, spec),
+            Some(Backend::Tmux) | None => spec,
         }
+    }
+
+    /// A family's `command` and `args` describe its launch in tmux, so only an agent's own replace the preset.
+    fn over_acp(&self, cli: Cli, spec: RunnerSpec) -> RunnerSpec {
+        let listed = self.listed(&spec.agent).into_iter();
+        let own = Levels(listed.flat_map(|agent| [&agent.runner.own, &agent.runner.defaults]).collect());
+        let (levels, (program, preset_args)) = (self.levels(&spec.agent), runners::preset(cli));
+        let command = own.first(|level| level.command.as_ref()).map_or(program, |command| &command.0);
+        let is_preset = Path::new(command).ends_with(program);
+        let preset_args = is_preset.then(|| preset_args.iter().map(|&word| word.into()).collect());
+        let policy = levels.first(|level| level.acp.permission_policy);
+        let auth_method = levels.first(|level| level.acp.auth_method_id.clone()).map(|id| id.0);
+        RunnerSpec {
+            command: self.program(command),
+            args: own.first(|level| level.args.clone()).or(preset_args),
+            permissions: match policy {
+                Some(PermissionPolicy::AutoAllow) => AgentPermissions::Bypass,
+                Some(PermissionPolicy::Deny) => AgentPermissions::Ask,
+                None => spec.permissions,
+            },
+            acp: Some(AcpSpec { auth_method, policy }),
+            profile: None,
+            create_args: None,
+            resume: Resume::Off,
+            ..spec
+        }
+    }
+
+    pub fn runner_in(&self, id: &AgentId, conversation: &SessionKey) -> RunnerSpec {
+        let spec = self.runner(id);
+        let listed = self.listed(id).and_then(|agent| agent.traits.worktree);
+        if id.as_str() == LOCAL_SHELL || listed.or(self.agents.defaults.traits.worktree) != Some(true) {
+            return spec;
+        }
+        let worktree = Worktrees(self.home.worktrees()).of(conversation, id, &spec.workspace);
+        RunnerSpec { workspace: worktree.path.clone(), worktree: Some(worktree), ..spec }
     }
 
     /// Only `~/` is expanded: a bare name is looked up on PATH.
@@ -226,7 +268,11 @@ impl Launches {
         });
         let program = Path::new(&spec.command).file_name().unwrap_or_default().to_string_lossy();
         AgentSettings {
-            cli: spec.profile.map_or(&*program, |cli| cli.word()).into(),
+            cli: spec
+                .profile
+                .or(spec.family.filter(|_| program == "npx"))
+                .map_or(&*program, |cli| cli.word())
+                .into(),
             layer: layer.unwrap_or_default(),
             roles,
             permissions: runners::effective_permissions(&spec),
@@ -235,7 +281,7 @@ impl Launches {
             harmless_commands: runners::harmless_commands(&spec),
             resume_command: runners::resume_command(&spec),
             takes_prompt_block: id.as_str() != LOCAL_SHELL,
-            has_terminal: true,
+            has_terminal: spec.acp.is_none(),
         }
     }
 }

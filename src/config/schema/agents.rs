@@ -6,7 +6,10 @@ use super::{
     Auth, Backend, BotType, CaptureMode, CliName, Count, CreateMode, Name, Pattern, Positive, ResumeMode,
     Unused, Zone,
 };
-use crate::events::{AgentPermissions, BusyMode, ResponseMode};
+use crate::{
+    events::{AgentPermissions, BusyMode, ResponseMode},
+    runners::PermissionPolicy,
+};
 
 sections! {
     struct Agents {
@@ -38,6 +41,8 @@ sections! {
     struct AgentTraits {
         /// The agent's working directory. `{agentId}` stands for its id.
         pub workspace: Option<Name>,
+        /// Gives each conversation its own git worktree and branch of the workspace.
+        pub worktree: Option<bool>,
         pub cli: Option<CliName>,
         /// With `ask`, anything beyond editing the workspace and replying is asked in chat.
         pub permissions: Option<AgentPermissions>,
@@ -70,7 +75,7 @@ sections! {
 
     struct Runner {
         pub backend: Option<Backend>,
-        _acp: Unused,
+        pub acp: Acp,
         pub command: Option<Name>,
         /// Treat `command` as this CLI, whatever its name: for wrapper scripts.
         pub profile: Option<CliName>,
@@ -93,6 +98,14 @@ sections! {
         pub session_id: SessionId,
         pub stream: Stream,
         pub session: Session,
+    }
+
+    /// For `backend: "acp"`.
+    struct Acp {
+        /// One of the ways to log in that the adapter offers.
+        pub auth_method_id: Option<Name>,
+        /// Answers every permission request, so that nobody is asked in chat.
+        pub permission_policy: Option<PermissionPolicy>,
     }
 
     struct Tmux {

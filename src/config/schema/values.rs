@@ -14,7 +14,7 @@ use crate::{
         AgentPermissions, Announcement, BusyMode, DmScope, FollowUpMode, Keyword, Permission, Policy,
         Response, ResponseMode, Streaming, Verbosity,
     },
-    runners::Cli,
+    runners::{Cli, PermissionPolicy},
 };
 
 /// Words that only the config file knows.
@@ -57,6 +57,17 @@ impl Keyword for Cli {
     }
 }
 
+impl Keyword for PermissionPolicy {
+    const ALL: &'static [Self] = &[Self::AutoAllow, Self::Deny];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::AutoAllow => "auto-allow",
+            Self::Deny => "deny",
+        }
+    }
+}
+
 macro_rules! schemas {
     ($($kind:ident => $schema:expr;)+) => {$(
         impl JsonSchema for $kind {
@@ -83,8 +94,8 @@ fn one_of<K: Keyword>(words: &[K]) -> Schema {
 }
 
 schemas!(words: AgentPermissions Announcement Backend BotType BusyMode CaptureMode CreateMode
-    CredentialType DmScope FollowUpMode Permission Policy Response ResponseMode ResumeMode Streaming Transport
-    Verbosity);
+    CredentialType DmScope FollowUpMode Permission PermissionPolicy Policy Response ResponseMode ResumeMode
+    Streaming Transport Verbosity);
 
 /// Small enough that no unit conversion overflows.
 const LARGEST: u32 = u32::MAX;

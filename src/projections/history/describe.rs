@@ -153,6 +153,7 @@ fn report(event: &RunnerEvent) -> String {
             TurnOutcome::UsageLimit { detail: text, .. } => format!("usage limit: {}", detail(text)),
             TurnOutcome::LoggedOut(text) => format!("logged out: {}", detail(text)),
         },
+        RunnerEvent::StartedAfresh { detail: text } => format!("starts afresh: {}", detail(text)),
         RunnerEvent::SignalsLost => "its own signals stopped".into(),
         RunnerEvent::Asked(ask) => match &ask.kind {
             AskKind::Permission { tool, detail: text } => format!("asks to use {tool} {}", quoted(text)),

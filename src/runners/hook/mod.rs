@@ -1,6 +1,6 @@
 //! `clisbot hook`, which runs inside the agent's CLI and not in the daemon.
 
-mod allowance;
+pub mod allowance;
 pub mod signal;
 
 use std::{

@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// It names no path and does nothing outside clisbot, so the workspace's settings can be shared.
-const HOOK: &str = r#"test -z "$CLISBOT_MAILBOX" || "$CLISBOT_BIN" hook"#;
+pub const HOOK: &str = r#"test -z "$CLISBOT_MAILBOX" || "$CLISBOT_BIN" hook"#;
 /// An error is recorded after the hook that ends the turn.
 const ERROR_GRACE: Duration = Duration::from_millis(700);
 

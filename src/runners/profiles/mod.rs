@@ -15,6 +15,7 @@ use std::{
 };
 
 pub use claude::is_notification;
+pub use gemini::HOOK as GEMINI_HOOK;
 use serde_json::{Value, json};
 pub use sessions::{CliSession, cli_sessions, find_cli_session};
 
@@ -155,7 +156,7 @@ fn add_hook(settings: &mut Value, event: &str, matcher: Option<&str>, hook: &Val
     Some(())
 }
 
-fn parse_settings(text: &str) -> serde_json::Result<Value> {
+pub fn parse_settings(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
 }
 

@@ -131,7 +131,7 @@ fn describe(tool: &str, input: &Value) -> String {
     }
 }
 
-fn capped(detail: &str) -> String {
+pub fn capped(detail: &str) -> String {
     let (shown, rest) = detail.split_at(detail.floor_char_boundary(MAX_DETAIL_BYTES));
     if rest.is_empty() { shown.into() } else { format!("{shown}\n[{} more bytes are not shown]", rest.len()) }
 }

@@ -184,7 +184,7 @@ impl Tmux {
         Ok(listed.map(|listed| (connection, listed)))
     }
 
-    fn hidden_variables(&self) -> BTreeSet<String> {
+    pub fn hidden_variables(&self) -> BTreeSet<String> {
         lock(&self.hidden).iter().cloned().chain(STALE_VARIABLES.map(String::from)).collect()
     }
 
