@@ -1,5 +1,6 @@
 //! One adapter for each chat platform. Adapters normalise and classify; they decide and retry nothing.
 
+pub mod api;
 mod bot_api;
 pub mod discord;
 pub mod http;
@@ -18,15 +19,25 @@ use std::sync::{
 use futures_util::future::BoxFuture;
 
 use crate::{
-    events::{Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, MessageId, Millis, Timestamp},
+    events::{
+        Address, Attachment, BotId, CallOutcome, Capabilities, ChannelName, ChatCall, MessageId, Millis,
+        Timestamp,
+    },
     protocol::Inbox,
 };
 
 /// Every platform that a config file can name.
-pub const PLATFORMS: &[Platform] = &[slack::PLATFORM, telegram::PLATFORM, discord::PLATFORM, zalo::PLATFORM];
+pub const PLATFORMS: &[Platform] =
+    &[slack::PLATFORM, telegram::PLATFORM, discord::PLATFORM, zalo::PLATFORM, api::PLATFORM];
 
 pub fn platform(name: &str) -> Option<&'static Platform> {
     PLATFORMS.iter().find(|platform| platform.name.eq_ignore_ascii_case(name))
+}
+
+/// Of any channel, the built-in ones included.
+pub fn capabilities(channel: &ChannelName) -> Option<&'static Capabilities> {
+    let of_platform = || platform(channel.as_str()).map(|platform| &platform.capabilities);
+    local::built_in(channel.as_str()).map(|(_, capabilities)| capabilities).or_else(of_platform)
 }
 
 /// All that the rest of clisbot knows about a platform.
@@ -36,7 +47,7 @@ pub struct Platform {
     /// Under `bots` in the config file: `zaloBot`.
     pub config_key: &'static str,
     pub title: &'static str,
-    /// The usual variable for its bot token, and for its app token if it needs one.
+    /// The usual variable for its bot token, empty if it has none, and for its app token if it needs one.
     pub bot_token_variable: &'static str,
     pub app_token_variable: Option<&'static str>,
     pub capabilities: Capabilities,
@@ -68,6 +79,8 @@ pub struct BotSpec {
     pub poll_retry_delay: Millis,
     /// Slack's `processingStatus`; `None` when it is turned off.
     pub status_line: Option<StatusLine>,
+    /// Only an API bot has one.
+    pub endpoint: Option<Arc<api::Endpoint>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

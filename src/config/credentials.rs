@@ -21,7 +21,11 @@ pub enum TokenKind {
 
 impl TokenKind {
     pub fn needed_by(platform: &Platform) -> &'static [Self] {
-        if platform.app_token_variable.is_some() { &[Self::App, Self::Bot] } else { &[Self::Bot] }
+        match (platform.bot_token_variable, platform.app_token_variable) {
+            ("", _) => &[],
+            (_, None) => &[Self::Bot],
+            (_, Some(_)) => &[Self::App, Self::Bot],
+        }
     }
 
     pub fn config_key(self) -> &'static str {

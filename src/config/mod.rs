@@ -13,7 +13,7 @@ mod schema;
 mod source;
 mod variables;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use check::Unset;
 pub use check::zone_name;
@@ -45,6 +45,8 @@ pub struct Config {
     /// Enabled bots that have their tokens.
     pub bots: BTreeMap<BotId, BotSpec>,
     pub default_bots: BTreeMap<ChannelName, BotName>,
+    /// Where the API channel is served, if it is enabled.
+    pub listener: Option<SocketAddr>,
     pub runner_home: RunnerHome,
     /// Every token, for masking.
     pub secrets: Vec<String>,

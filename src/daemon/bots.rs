@@ -4,7 +4,13 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::Result;
 use crate::{
-    channels::{self, BotSpec, Channel, local, local::Local},
+    channels::{
+        self, BotSpec, Channel,
+        local::{
+            self, Local,
+            web::{self, Web},
+        },
+    },
     config::{Config, Home},
     events::{Address, BotId, BotName, CallOutcome, ChannelName, ChatCall, Refusal},
     protocol::DEFAULT_BOT,
@@ -14,6 +20,7 @@ const LOCATE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Bots {
     pub local: Arc<Local>,
+    pub web: Arc<Web>,
     remote: BTreeMap<BotId, (BotSpec, Arc<dyn Channel>)>,
     defaults: BTreeMap<ChannelName, BotName>,
 }
@@ -21,8 +28,8 @@ pub struct Bots {
 impl Bots {
     /// Makes no call yet.
     pub fn connect(home: &Home, config: &Config) -> Self {
-        let local = Arc::new(Local::new(&home.state));
-        Self { local, remote: BTreeMap::new(), defaults: BTreeMap::new() }.reconfigured(config)
+        let (local, web) = (Arc::new(Local::new(&home.state)), Arc::new(Web::new(&home.state)));
+        Self { local, web, remote: BTreeMap::new(), defaults: BTreeMap::new() }.reconfigured(config)
     }
 
     /// Keeps the adapter of every bot whose spec is the same.
@@ -35,7 +42,8 @@ impl Bots {
         };
         let remote =
             config.bots.iter().filter_map(|(id, spec)| Some((id.clone(), (spec.clone(), adapter(spec)?))));
-        Self { local: self.local.clone(), remote: remote.collect(), defaults: config.default_bots.clone() }
+        let (local, web) = (self.local.clone(), self.web.clone());
+        Self { local, web, remote: remote.collect(), defaults: config.default_bots.clone() }
     }
 
     pub fn remote(&self) -> impl Iterator<Item = (&BotId, &Arc<dyn Channel>)> {
@@ -46,6 +54,7 @@ impl Bots {
         match self.remote.get(bot) {
             Some((_, channel)) => Ok(channel.clone()),
             None if *bot == local::bot() => Ok(self.local.clone()),
+            None if *bot == web::bot() => Ok(self.web.clone()),
             None => Err(format!("bot {bot} is not enabled, or has no token. See `clisbot bots list`").into()),
         }
     }

@@ -125,6 +125,14 @@ impl Client {
         expect!(self.call(&Call::IssueOwnerCode)?, Reply::OwnerCode(code) => code)
     }
 
+    pub fn open_console(&self, port: u16) -> Result<String> {
+        expect!(self.call(&Call::OpenConsole { port })?, Reply::Link(link) => link)
+    }
+
+    pub fn close_console(&self) -> Result {
+        self.call(&Call::CloseConsole).map(drop)
+    }
+
     /// A connection that carries `Typed` and `Seen`.
     pub fn chat(&self, agent: &AgentId) -> Result<UnixStream> {
         let mut socket = UnixStream::connect(self.home.control_socket()).map_err(not_answering)?;

@@ -54,6 +54,11 @@ async fn attend(worker: Rc<Worker>, mut socket: UnixStream) {
         Ok(Call::ReadLog) => return drop(history::lend_log(&worker, socket).await),
         Ok(Call::Query(query)) => worker.answer(query).await,
         Ok(Call::Reload) => worker.reload().await.map(|()| Reply::Done),
+        Ok(Call::OpenConsole { port }) => worker.open_console(port).await.map(Reply::Link),
+        Ok(Call::CloseConsole) => {
+            worker.console.lock().await.take();
+            Ok(Reply::Done)
+        }
         Ok(Call::IssueOwnerCode) => issue_owner_code(&worker).await,
         Ok(Call::Request { id, operation, .. }) => {
             take(&worker, Request { id, caller: Caller::Operator, operation: *operation }).await

@@ -18,8 +18,8 @@ pub fn answer(home: &Home, log: Option<Log>, caller: Caller, call: &Call) -> Res
         Call::Request { id, operation, .. } => {
             store(home, log, Request { id: id.clone(), caller, operation: (**operation).clone() })
         }
-        Call::Reload => Ok(Reply::Done),
-        Call::IssueOwnerCode | Call::Chat(_) | Call::ReadLog => {
+        Call::Reload | Call::CloseConsole => Ok(Reply::Done),
+        Call::IssueOwnerCode | Call::Chat(_) | Call::ReadLog | Call::OpenConsole { .. } => {
             Err("clisbot is not running. Run `clisbot start`".into())
         }
     }

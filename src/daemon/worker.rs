@@ -17,9 +17,9 @@ use tokio::{
 use super::{
     Error, Mask, Result, VERSION, block_on,
     bots::Bots,
-    control,
+    console, control,
     engine::Engine,
-    entropy, history, import,
+    entropy, history, http, import,
     journal::Journal,
     mailboxes::Mailboxes,
     mirror::Mirror,
@@ -61,6 +61,7 @@ pub(super) struct Worker {
     pub callers: RefCell<HashMap<RequestId, oneshot::Sender<Receipt>>>,
     /// Each platform call and config edit in flight holds a receiver.
     pub in_flight: watch::Sender<()>,
+    pub console: Mutex<Option<console::Open>>,
 }
 
 /// Ends when dropped.
@@ -89,6 +90,7 @@ pub fn run(home: &Home, mask: Mask, ready: impl FnOnce()) -> Result {
         // What agents said while we were down comes before any verdict on their silence.
         worker.drain_mailboxes().await?;
         worker.engine.run_timers(true);
+        let listener = task::spawn_local(http::serve(http::Backend::of(&worker)));
         let control = task::spawn_local(control::serve(worker.clone(), control::bind(home)?));
         tracing::info!("clisbot {VERSION} started (pid {})", std::process::id());
         ready();
@@ -99,6 +101,7 @@ pub fn run(home: &Home, mask: Mask, ready: impl FnOnce()) -> Result {
             }
         }
         control.abort();
+        listener.abort();
         let _ = fs::remove_file(home.control_socket());
         worker.listeners.borrow_mut().clear();
         worker.engine.run_timers(false);
@@ -153,6 +156,7 @@ impl Worker {
             config_saved,
             callers: RefCell::default(),
             in_flight: watch::Sender::new(()),
+            console: Mutex::default(),
         });
         task::spawn_local(worker.clone().follow_mailboxes(changes));
         task::spawn_local(history::prune_daily(worker.clone()));

@@ -137,6 +137,15 @@ pub enum Part {
     Blocks { json: String, summary: String },
 }
 
+impl Part {
+    /// With its markup; of blocks, their summary.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Plain(text) | Self::Marked(text) | Self::Blocks { summary: text, .. } => text,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Button {
     pub label: String,

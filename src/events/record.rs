@@ -135,6 +135,8 @@ pub enum Rejection {
     /// Shaped like the owner's code, but wrong, expired or past its attempts.
     WrongOwnerCode,
     TooLong,
+    /// Its bot's own filter passed it over.
+    Filtered,
 }
 
 /// Whose deadline has come. Each owner has one, its earliest.

@@ -114,6 +114,7 @@ impl Gate {
         let BotId { channel, name: bot } = &address.bot;
         let route = routing::route_id(address);
         let (reason, reply) = match why {
+            Rejection::Filtered => return,
             Rejection::Disabled => ("the route is disabled", None),
             Rejection::OtherBot => ("other bots are not allowed", None),
             Rejection::Blocked => ("the sender is blocked", None),

@@ -92,7 +92,7 @@ impl State {
         self.reduce(actor, event);
         self.advance();
         let decisions = self.context.step.finish();
-        self.results.observe(&self.context, event, &decisions);
+        self.results.observe(&mut self.context, event, &decisions);
         decisions
     }
 

@@ -79,6 +79,7 @@ fn reply_instructions(context: &Context, prompt: &Prompt, policy: AgentPrompt) -
     let Some(capabilities) = context.capabilities(address) else { return String::new() };
     let Address { bot, kind, chat, nook } = context.outbox.moves.current(address);
     let target = if capabilities.prefixed_targets { format!("{kind}:{chat}") } else { chat.to_string() };
+    let nook = nook.filter(|_| !capabilities.keeps_results);
     let nook =
         nook.map(|nook| format!(" --{}-id {}", nook.kind(), shell_word(nook.id()))).unwrap_or_default();
     let answered = prompt.message.as_ref().filter(|_| capabilities.keeps_results);

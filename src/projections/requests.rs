@@ -119,7 +119,23 @@ impl State {
         if self.is_online() { watch(caller.request.clone()) } else { Watcher::Nobody }
     }
 
+    /// Where a reply really goes, on channels where its target does not tell it all.
+    fn destination(&self, caller: &Standing, to: &Address) -> Address {
+        let source = caller.run.as_ref().and_then(|(_, source)| source.as_ref());
+        let real = self.settings().bots.get(&to.bot).and_then(|BotSettings { capabilities, bot, .. }| {
+            if capabilities.keeps_results {
+                let answered = self.results.at(to).map(|entry| &entry.address);
+                return answered.or(source.filter(|source| source.same_conversation(to)));
+            }
+            // The operator's own channels are one sink, however the agent spells the target.
+            let is_own_sink = capabilities.operator_only && !bot.dms.contains_key(&to.chat);
+            source.filter(|source| is_own_sink && source.bot == to.bot)
+        });
+        real.unwrap_or(to).clone()
+    }
+
     fn send(&mut self, caller: &Standing, reply: &ToolReply) -> Handled {
+        let reply = &ToolReply { to: self.destination(caller, &reply.to), ..reply.clone() };
         self.require_reach(caller, &reply.to)?;
         let actions = messages(reply, self.context.capabilities(&reply.to).ok_or("the bot is not running")?)?;
         let of = caller

@@ -37,6 +37,11 @@ pub enum Call {
     Chat(AgentId),
     /// The connection carries a `log::Scan` one way and a `ScanHead` the other from here on.
     ReadLog,
+    /// Port 0 is any port.
+    OpenConsole {
+        port: u16,
+    },
+    CloseConsole,
 }
 
 /// How many raw bytes follow, or why none do.
@@ -65,6 +70,7 @@ pub enum Reply {
     Conversations(Vec<Conversation>),
     PairingRequests(Vec<PairingRequest>),
     OwnerCode(String),
+    Link(String),
 }
 
 /// From a terminal.

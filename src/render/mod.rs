@@ -9,6 +9,7 @@ mod from_html;
 mod from_markdown;
 mod from_mrkdwn;
 mod limits;
+pub mod page;
 mod split;
 mod table;
 #[cfg(test)]

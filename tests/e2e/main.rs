@@ -16,5 +16,6 @@ mod slack;
 mod soak;
 mod support;
 mod telegram;
+mod web;
 mod worktrees;
 mod zalo;

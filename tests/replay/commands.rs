@@ -134,7 +134,7 @@ fn what_people_wrote_stays_text_in_a_terminal_a_page_and_a_spreadsheet() {
     assert_eq!(home.json(&["audit", "--run", &run, "--action", "PROMPT"])[0]["text"], text);
     home.ok(&["replay", "--html", "page.html"]);
     let page = fs::read_to_string(home.path("page.html")).unwrap();
-    assert!(page.contains("&#60;script&#62;&#34;x") && !page.contains("<script"));
+    assert!(page.contains("&#60;script&#62;&#34;x") && !page.contains("<script>\"x"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The terminal channel behind `clisbot chat`. Its chats are direct messages named after an agent.
 
 mod spool;
+pub mod web;
 
 use std::{
     future, io,
@@ -9,10 +10,10 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use spool::Spool;
+use spool::{Spool, fresh_id};
 use tokio::sync::mpsc;
 
-use super::{Channel, IdentifyError, Identity, Listener};
+use super::{Channel, IdentifyError, Identity, Listener, http::refused};
 use crate::{
     events::{
         Address, AgentId, Attachment, BotId, CallOutcome, Capabilities, ChatAction, ChatCall, ChatId,
@@ -42,6 +43,16 @@ pub const CAPABILITIES: Capabilities = Capabilities {
 
 pub fn bot() -> BotId {
     BotId::new("local", "default")
+}
+
+/// The bot of a channel that needs no config: the terminal's or the console's.
+pub fn built_in(channel: &str) -> Option<(BotId, &'static Capabilities)> {
+    let bots = [(bot(), &CAPABILITIES), (web::bot(), &web::CAPABILITIES)];
+    bots.into_iter().find(|(bot, _)| bot.channel.as_str().eq_ignore_ascii_case(channel))
+}
+
+pub fn is_built_in(bot: &BotId) -> bool {
+    built_in(bot.channel.as_str()).is_some()
 }
 
 /// The conversation in which the operator talks to `agent`.
@@ -80,7 +91,7 @@ impl Local {
         let (viewer, live) = mpsc::unbounded_channel();
         let mut viewers = self.viewers();
         viewers.push((chat.clone(), viewer));
-        (self.spool.unseen(chat), live)
+        (self.spool.all(chat), live)
     }
 
     pub fn mark_shown(&self, chat: &ChatId, id: &str) {
@@ -88,13 +99,11 @@ impl Local {
     }
 
     fn send(&self, call: &ChatCall, new: &NewMessage) -> io::Result<MessageId> {
-        let text = match &new.part {
-            Some(Part::Plain(text) | Part::Marked(text) | Part::Blocks { summary: text, .. }) => text.clone(),
-            None => String::new(),
-        };
+        let text = new.part.as_ref().map_or("", Part::text).into();
         let file = new.file.as_ref().map(|file| self.spool.keep_file(file)).transpose()?;
         let mut viewers = self.viewers();
-        let message = self.spool.add(&call.address.chat, call.purpose, text, file)?;
+        let message = LocalMessage { id: fresh_id(), purpose: call.purpose, text, file };
+        self.spool.put(&call.address.chat, &message.id, &message)?;
         viewers.retain(|(_, viewer)| !viewer.is_closed());
         for (_, viewer) in viewers.iter().filter(|(chat, _)| *chat == call.address.chat) {
             let _ = viewer.send(message.clone());
@@ -107,6 +116,13 @@ impl Local {
     }
 }
 
+fn not_kept(error: io::Error) -> CallOutcome {
+    match error.kind() {
+        io::ErrorKind::NotFound => refused(Refusal::Permanent, format!("the file cannot be read: {error}")),
+        _ => refused(Refusal::Temporary, format!("the message cannot be kept: {error}")),
+    }
+}
+
 impl Channel for Local {
     /// Viewers hand their messages to the inbox themselves.
     fn listen(&self, _: Listener) -> BoxFuture<'_, ()> {
@@ -114,17 +130,13 @@ impl Channel for Local {
     }
 
     fn call<'a>(&'a self, call: &'a ChatCall) -> BoxFuture<'a, CallOutcome> {
-        let refused = |why, detail| CallOutcome::Refused { why, detail };
         Box::pin(async move {
             match &call.action {
                 ChatAction::Send(new) => match self.send(call, new) {
                     Ok(id) => CallOutcome::Landed { message: Some(id), data: None },
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                        refused(Refusal::Permanent, format!("the file cannot be read: {error}"))
-                    }
-                    Err(error) => refused(Refusal::Temporary, format!("the message cannot be kept: {error}")),
+                    Err(error) => not_kept(error),
                 },
-                _ => refused(Refusal::Permanent, "the local channel can only `send`".into()),
+                _ => refused(Refusal::Permanent, "the local channel can only `send`"),
             }
         })
     }

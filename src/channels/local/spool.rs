@@ -1,19 +1,21 @@
-//! Local messages that no viewer has shown yet: a directory for each chat, a file for each message.
+//! The messages that a built-in channel keeps: a directory for each chat, a file for each message.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, DirBuilder, File},
-    io::{self, Write},
+    io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
+use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::{
-    events::{ChatId, OutboundFile, Purpose},
-    protocol::LocalMessage,
-};
+use crate::events::{ChatId, OutboundFile};
+
+/// What file systems take, in bytes.
+const MAX_NAME: usize = 255;
 
 pub struct Spool {
     root: PathBuf,
@@ -24,16 +26,9 @@ impl Spool {
         Self { root }
     }
 
-    pub fn add(
-        &self,
-        chat: &ChatId,
-        purpose: Purpose,
-        text: String,
-        file: Option<String>,
-    ) -> io::Result<LocalMessage> {
-        let message = LocalMessage { id: fresh_id(), purpose, text, file };
-        store(&self.dir(chat).join(&message.id), |file| file.write_all(&serde_json::to_vec(&message)?))?;
-        Ok(message)
+    /// `id` comes from `fresh_id`.
+    pub fn put(&self, chat: &ChatId, id: &str, message: &impl Serialize) -> io::Result<()> {
+        store(&self.dir(chat).join(id), |file| file.write_all(&serde_json::to_vec(message)?))
     }
 
     /// The sender's copy goes once the message is sent, so the reader gets one that stays.
@@ -41,22 +36,33 @@ impl Spool {
         if !Path::new(&file.source).is_absolute() {
             return Ok(file.source.clone());
         }
-        let name = Path::new(&file.name).file_name().unwrap_or("file".as_ref());
-        let path = self.root.join("files").join(fresh_id()).join(name);
-        store(&path, |copy| io::copy(&mut File::open(&file.source)?, copy).map(drop))?;
+        self.keep(&file.name, &mut File::open(&file.source)?)
+    }
+
+    /// Gives the path of the copy.
+    pub fn keep(&self, name: &str, content: &mut impl Read) -> io::Result<String> {
+        let name = Path::new(name).file_name().filter(|name| name.len() <= MAX_NAME);
+        let path = self.root.join("files").join(fresh_id()).join(name.unwrap_or("file".as_ref()));
+        store(&path, |copy| io::copy(content, copy).map(drop))?;
         Ok(path.display().to_string())
     }
 
-    pub fn unseen(&self, chat: &ChatId) -> Vec<LocalMessage> {
+    /// Leaves alone what `keep` did not make.
+    pub fn remove_file(&self, path: &str) {
+        if let Some(dir) =
+            Path::new(path).parent().filter(|dir| dir.parent() == Some(&self.root.join("files")))
+        {
+            let _ = fs::remove_dir_all(dir);
+        }
+    }
+
+    /// In the order of arrival.
+    pub fn all<T: DeserializeOwned>(&self, chat: &ChatId) -> Vec<T> {
         let files = fs::read_dir(self.dir(chat)).into_iter().flatten().flatten();
-        let mut messages: Vec<LocalMessage> = files
-            .filter_map(|file| {
-                let message: LocalMessage = serde_json::from_slice(&fs::read(file.path()).ok()?).ok()?;
-                (file.file_name() == *message.id).then_some(message)
-            })
-            .collect();
-        messages.sort_by(|a, b| a.id.cmp(&b.id));
-        messages
+        // A file that is still being written has a name that starts with a dot.
+        let whole = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
+        let paths: BTreeSet<_> = whole.map(|file| file.path()).collect();
+        paths.iter().filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok()).collect()
     }
 
     pub fn remove(&self, chat: &ChatId, id: &str) {
@@ -70,7 +76,8 @@ impl Spool {
     }
 }
 
-fn fresh_id() -> String {
+/// Sorts in the order of the calls.
+pub fn fresh_id() -> String {
     format!("{:020}-{:08x}", chrono::Utc::now().timestamp_micros(), uuid::Uuid::new_v4().as_fields().0)
 }
 

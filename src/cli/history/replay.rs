@@ -11,11 +11,12 @@ use super::{
     reports::Report,
 };
 use crate::{
+    channels,
     cli::{CliError, CliResult},
     config::Home,
     events::{RunId, Seq},
     projections::{
-        history::{Check, page::Page},
+        history::{Check, page},
         wording::count,
     },
 };
@@ -112,7 +113,8 @@ impl Options {
                 Self { export: Some(file), .. } => export::write(&mut report, runs, file, self.redact),
                 Self { html: Some(file), .. } => {
                     let timelines = report.timelines(&or_recent(runs)?)?;
-                    write_file(file, |page| Ok(write!(page, "{}", Page(&timelines))?))?;
+                    let page = page::page(&timelines, channels::capabilities);
+                    write_file(file, |out| Ok(out.write_all(page.as_str().as_bytes())?))?;
                     out.line(format!("Wrote {} to {}.", count(timelines.len(), "run"), file.display()))
                 }
                 Self { list: false, until: Some(_), .. } => report.state(&runs),

@@ -106,7 +106,7 @@ fn piped_prompt() -> CliResult<String> {
     }
 }
 
-fn ensure_daemon(home: &Home) -> CliResult {
+pub(super) fn ensure_daemon(home: &Home) -> CliResult {
     let is_up = || Role::Monitor.is_taken(home) || Role::Worker.is_taken(home);
     if !is_up() {
         match spawn_monitor(home) {

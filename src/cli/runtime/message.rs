@@ -60,7 +60,7 @@ pub struct With<T: Args> {
 
 #[derive(Args)]
 struct Place {
-    /// slack, telegram, discord, zalo-bot or local
+    /// slack, telegram, discord, zalo-bot, api, local or web
     #[arg(long)]
     channel: String,
     /// The chat: a Telegram chat id, or channel:<id>, group:<id>, dm:<id>
@@ -225,13 +225,14 @@ impl Action {
 
 impl Place {
     fn resolve(&self) -> CliResult<(Address, &'static Capabilities)> {
-        if self.channel.eq_ignore_ascii_case(local::bot().channel.as_str()) {
-            return Ok((local::parse_target(&self.target).map_err(CliError::new)?, &local::CAPABILITIES));
+        if let Some((bot, capabilities)) = local::built_in(&self.channel) {
+            let address = local::parse_target(&self.target).map_err(CliError::new)?;
+            return Ok((Address { bot, ..address }, capabilities));
         }
         let platform = channels::platform(&self.channel).ok_or_else(|| {
             let names: Vec<_> = PLATFORMS.iter().map(|platform| platform.name).collect();
             CliError::new(format!("there is no channel `{}`", self.channel))
-                .hint(format!("use {} or local", names.join(", ")))
+                .hint(format!("use {}, local or web", names.join(", ")))
         })?;
         let bot = BotId::new(platform.name, self.bot.as_deref().unwrap_or(DEFAULT_BOT));
         let (target, reply_to) = (self.target.clone(), self.reply_to.clone());

@@ -6,6 +6,7 @@ mod line_breaks;
 mod logs;
 mod message;
 mod status;
+mod ui;
 
 use clap::Subcommand;
 
@@ -22,6 +23,11 @@ pub enum Command {
   clisbot chat --cli claude
   echo 'summarise the README' | clisbot chat")]
     Chat(chat::Chat),
+    /// Open the web console: overview, chat, run timelines and audit
+    #[command(after_help = "Examples:
+  clisbot ui
+  clisbot ui --port 7070 --no-open")]
+    Ui(ui::Ui),
     /// Start clisbot in the background
     #[command(after_help = "Examples:
   clisbot start --cli codex --bot-type personal --telegram-bot-token TELEGRAM_BOT_TOKEN
@@ -65,6 +71,7 @@ impl Command {
         let home = Home::from_env();
         match self {
             Self::Chat(chat) => chat.run(&home),
+            Self::Ui(ui) => ui.run(&home),
             Self::Start(start) => start.run(&home),
             Self::Stop { hard } => lifecycle::stop(&home, hard),
             Self::Restart => lifecycle::restart(&home),

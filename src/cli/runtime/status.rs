@@ -142,7 +142,7 @@ impl Report {
         let older = version.filter(|version| version != VERSION);
         self.warnings
             .extend(older.map(|version| format!("the daemon is version {version}. Run `clisbot restart`")));
-        for (bot, own) in settings.bots.iter().filter(|(bot, _)| **bot != local::bot()) {
+        for (bot, own) in settings.bots.iter().filter(|(bot, _)| !local::is_built_in(bot)) {
             let (health, detail) =
                 match overview.health.iter().find(|(id, _)| id == bot).map(|(_, health)| health) {
                     _ if !self.running => ("stopped", None),

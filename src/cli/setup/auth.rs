@@ -102,7 +102,7 @@ fn sender(written: &str) -> Result<Principal, String> {
 }
 
 fn is_operator(principal: &str) -> bool {
-    principal.split_once(':').is_some_and(|(channel, _)| channel == local::bot().channel.as_str())
+    principal.split_once(':').is_some_and(|(channel, _)| local::built_in(channel).is_some())
 }
 
 impl Command {

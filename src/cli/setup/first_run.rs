@@ -45,10 +45,8 @@ impl FirstRun {
     /// Adds to whatever the config already holds, so it may be repeated.
     pub fn apply(&self, home: &Home) -> CliResult {
         if self.bots.0.is_empty() && !home.config.exists() {
-            let flags: Vec<_> = PLATFORMS
-                .iter()
-                .map(|platform| format!("--{}", token_flag(platform, TokenKind::Bot)))
-                .collect();
+            let flags: Vec<_> =
+                with_tokens().map(|platform| format!("--{}", token_flag(platform, TokenKind::Bot))).collect();
             return Err(CliError::new("the first start needs a bot's token")
                 .hint(format!("add one of {}; or try `clisbot chat`, which needs none", flags.join(", "))));
         }
@@ -106,6 +104,10 @@ pub(super) fn token_flag(platform: &Platform, kind: TokenKind) -> String {
     format!("{}-{}", platform.name.trim_end_matches("-bot"), kind.name())
 }
 
+fn with_tokens() -> impl Iterator<Item = &'static Platform> {
+    PLATFORMS.iter().filter(|platform| !TokenKind::needed_by(platform).is_empty())
+}
+
 fn account_flag(platform: &Platform) -> String {
     format!("{}-account", platform.name)
 }
@@ -117,7 +119,7 @@ struct BotFlags(Vec<Tokens>);
 impl Args for BotFlags {
     fn augment_args(command: Command) -> Command {
         let repeatable = |name: String| Arg::new(&name).long(name).action(ArgAction::Append);
-        PLATFORMS.iter().fold(command, |command, platform| {
+        with_tokens().fold(command, |command, platform| {
             let tokens = TokenKind::needed_by(platform).iter().map(|&kind| {
                 let help = format!(
                     "{} {}, or the name of a variable that holds it",
@@ -152,7 +154,7 @@ impl FromArgMatches for BotFlags {
                 .collect()
         };
         let mut bots: Vec<Tokens> = Vec::new();
-        for platform in PLATFORMS {
+        for platform in with_tokens() {
             let (accounts, first) = (placed(&account_flag(platform)), bots.len());
             let blank = |name: &str| Tokens { bot: BotPlace::new(platform, name), given: Default::default() };
             bots.extend(accounts.iter().map(|(_, name)| blank(name)));

@@ -1,10 +1,13 @@
 //! Bots, their routes and their tokens.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use super::Resolver;
+use super::{Resolver, api::Environment};
 use crate::{
-    channels::{BotSpec, PLATFORMS, Platform, StatusLine, local},
+    channels::{BotSpec, PLATFORMS, Platform, StatusLine, api, local},
     config::{
         BotPlace,
         credentials::{Credential, TokenKind, TokenSource, TokenStore},
@@ -14,8 +17,8 @@ use crate::{
         variables::{referenced_variable, shouted, variable},
     },
     events::{
-        AgentId, BotId, BotName, BotSettings, BusyMode, ChannelName, ChatId, Layer, Policy, ResponseMode,
-        Route, SECOND, Scope,
+        AgentId, AgentSettings, BotId, BotName, BotSettings, BusyMode, ChannelName, ChatId, Layer, Policy,
+        ResponseMode, Route, SECOND, Scope, Streaming,
     },
 };
 
@@ -28,6 +31,8 @@ pub(super) struct Bots {
     pub missing_tokens: BTreeMap<BotId, String>,
     /// Every variable that may hold a token.
     pub variables: BTreeSet<String>,
+    /// Those of API bots, which have no `credentials`.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +47,7 @@ impl Resolver<'_> {
         let mut bots = Bots::default();
         for platform in PLATFORMS {
             let usual = platform.app_token_variable.into_iter().chain([platform.bot_token_variable]);
-            bots.variables.extend(usual.map(String::from));
+            bots.variables.extend(usual.filter(|name| !name.is_empty()).map(String::from));
             let Some(provider) = self.file.bots.providers.get(platform.config_key) else { continue };
             bots.defaults.extend(default_bot(provider).map(|name| (platform.name.into(), name.into())));
             let shared = &provider.defaults.scope;
@@ -51,6 +56,17 @@ impl Resolver<'_> {
                 let place = BotPlace::new(platform, name);
                 let scope = self.scope(&bot.scope, &place)?;
                 let credentials = self.credentials(&place, bot, &mut bots.variables);
+                let mut environment = Environment::default();
+                let endpoint = (platform.name == api::PLATFORM.name)
+                    .then(|| environment.endpoint(self.file, bot, &place.path()));
+                bots.secrets.extend(
+                    environment
+                        .secret
+                        .iter()
+                        .filter_map(|name| variable(name))
+                        .map(|secret| secret.trim().into()),
+                );
+                bots.variables.extend(environment.secret);
                 if shared.enabled == Some(true) && bot.scope.enabled != Some(false) {
                     let levels = [&bot.scope, shared];
                     if levels.iter().find_map(|level| level.mode) == Some(Transport::Webhook) {
@@ -65,7 +81,15 @@ impl Resolver<'_> {
                         ..behaviour(platform, levels)
                     };
                     bots.settings.insert(place.id(), settings);
-                    self.connect(&place, levels, &credentials, &mut bots);
+                    let endpoint = endpoint.transpose()?.map(Arc::new);
+                    match environment.unset.first() {
+                        None => self.connect(&place, levels, &credentials, endpoint, &mut bots),
+                        Some(name) => {
+                            let text = format!("{} needs the variable {name}; export it", place.id());
+                            self.warnings.push(place.path().problem(&text));
+                            bots.missing_tokens.insert(place.id(), text);
+                        }
+                    }
                 } else if shared.enabled.is_none() && bot.scope.enabled == Some(true) {
                     let text = format!("has no effect until {}.enabled is true", place.provider().path());
                     self.warnings.push(place.path().key("enabled").problem(text));
@@ -98,6 +122,7 @@ impl Resolver<'_> {
         place: &BotPlace,
         levels: [&schema::Scope; 2],
         credentials: &[Credential],
+        endpoint: Option<Arc<api::Endpoint>>,
         bots: &mut Bots,
     ) {
         let (id, channel) = (place.id(), place.platform.name);
@@ -142,6 +167,7 @@ impl Resolver<'_> {
                 .find_map(|level| span(level.polling.retry_delay_ms, 1))
                 .unwrap_or(SECOND),
             status_line: statuses.iter().find_map(|line| line.enabled).unwrap_or(true).then_some(status_line),
+            endpoint,
         };
         bots.specs.insert(id, spec);
     }
@@ -270,6 +296,16 @@ fn behaviour(platform: &Platform, levels: [&schema::Scope; 2]) -> BotSettings {
     settings.ack_reaction = levels.iter().find_map(|level| level.ack_reaction.as_ref()).and_then(emoji);
     settings.working_reaction =
         levels.iter().find_map(|level| level.typing_reaction.as_ref()).and_then(emoji);
+    settings
+}
+
+/// The bot behind `clisbot ui`. Agents reply there as on a platform, so that they can send files.
+pub(super) fn web_bot(agents: &BTreeMap<AgentId, AgentSettings>) -> BotSettings {
+    let mut settings = BotSettings { capabilities: local::web::CAPABILITIES, ..local_bot(agents.keys()) };
+    settings.bot.layer = Layer { streaming: Some(Streaming::All), ..Layer::default() };
+    for (agent, route) in agents.values().zip(settings.bot.dms.values_mut()) {
+        route.layer.response_mode.take_if(|_| agent.takes_prompt_block);
+    }
     settings
 }
 

@@ -2,6 +2,7 @@
 //! them is `projections::routing`'s.
 
 mod agents;
+mod api;
 mod bots;
 mod roles;
 
@@ -33,6 +34,7 @@ pub(super) fn resolve(home: &Home, file: File, warnings: &mut Vec<Problem>) -> R
     let mut resolver = Resolver { home, file: &file, warnings };
     let app = resolver.app()?;
     let mut bots = resolver.bots()?;
+    let listener = api::listener(&file)?;
     let (agent_roles, listed_roles) = resolver.agent_roles()?;
 
     let socket = file.agents.defaults.runner.defaults.tmux.socket_path.as_ref();
@@ -46,6 +48,7 @@ pub(super) fn resolve(home: &Home, file: File, warnings: &mut Vec<Problem>) -> R
     let launches = Launches::new(home, agents, &app.main_key, warnings)?;
     let (agents, agent_defaults) = launches.settings(&agent_roles, listed_roles);
     bots.settings.insert(local::bot(), bots::local_bot(agents.keys()));
+    bots.settings.insert(local::web::bot(), bots::web_bot(&agents));
 
     let Control { config_reload, runtime_monitor, retention, .. } = &written.control;
     let debounce = config_reload.watch_debounce_ms.map_or(250, |delay| delay.0.into());
@@ -61,8 +64,9 @@ pub(super) fn resolve(home: &Home, file: File, warnings: &mut Vec<Problem>) -> R
         }),
         bots: bots.specs,
         default_bots: bots.defaults,
+        listener,
         runner_home,
-        secrets: tokens.collect(),
+        secrets: tokens.chain(bots.secrets).collect(),
         session_store: store.map_or_else(|| home.state.join("sessions.json"), |path| home.expand(&path.0)),
         reload_debounce: config_reload.watch.unwrap_or(true).then_some(debounce),
         owner_code_lifetime: span(written.auth.owner_claim_window_minutes, MINUTE).unwrap_or(30 * MINUTE),

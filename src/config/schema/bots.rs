@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::Schema;
 use serde_json::json;
 
-use super::{Count, CredentialType, GroupPolicy, Name, Positive, Token, Transport, Unused, Zone};
+use super::{
+    Actions, Count, CredentialType, GroupPolicy, Ingress, Listener, Name, Positive, Token, Transport, Unused,
+    Zone,
+};
 use crate::{
     channels::PLATFORMS,
     events::{
@@ -14,7 +17,7 @@ use crate::{
 };
 
 /// Blocks that the TypeScript clisbot seeds, for channels that we lack.
-pub const UNSUPPORTED_PROVIDERS: [&str; 2] = ["api", "zaloPersonal"];
+pub const UNSUPPORTED_PROVIDERS: [&str; 1] = ["zaloPersonal"];
 
 /// Turns "any key is a provider" into a key for each platform.
 fn name_providers(bots: &mut Schema) {
@@ -57,6 +60,7 @@ sections! {
     struct ProviderDefaults {
         /// The bot that commands use when `--bot` is left out.
         pub default_bot_id: Option<Name>,
+        pub listener: Listener,
         #[serde(flatten)]
         pub scope: Scope,
     }
@@ -70,6 +74,8 @@ sections! {
         pub token_file: Option<String>,
         pub bot_token_file: Option<String>,
         pub app_token_file: Option<String>,
+        pub ingress: Ingress,
+        pub actions: Actions,
         _webhook_url: Unused,
         _webhook_secret: Unused,
         _webhook_path: Unused,

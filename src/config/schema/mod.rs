@@ -13,6 +13,7 @@ macro_rules! sections {
 }
 
 mod agents;
+mod api;
 mod app;
 mod bots;
 mod values;
@@ -20,6 +21,7 @@ mod values;
 use std::sync::LazyLock;
 
 pub use agents::*;
+pub use api::*;
 pub use app::*;
 pub use bots::*;
 use schemars::generate::SchemaSettings;

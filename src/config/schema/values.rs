@@ -42,7 +42,9 @@ choices! {
     /// The template that a workspace is seeded from.
     BotType { Personal = "personal-assistant", Team = "team-assistant" }
     CredentialType { Memory = "mem", TokenFile = "tokenFile" }
-    Transport { Socket = "socket", Polling = "polling", Gateway = "gateway", Webhook = "webhook" }
+    Transport { Socket = "socket", Polling = "polling", Gateway = "gateway", Webhook = "webhook", Listener = "listener" }
+    AuthMode { None = "none", Bearer = "bearer", Hmac = "hmac" }
+    ReplyFormat { Text = "text", Markdown = "markdown" }
     Backend { Tmux = "tmux", Acp = "acp" }
     CreateMode { Runner = "runner", Explicit = "explicit" }
     CaptureMode { Off = "off", StatusCommand = "status-command" }
@@ -93,9 +95,9 @@ fn one_of<K: Keyword>(words: &[K]) -> Schema {
     json_schema!({"type": "string", "enum": words.iter().map(|word| word.word()).collect::<Vec<_>>()})
 }
 
-schemas!(words: AgentPermissions Announcement Backend BotType BusyMode CaptureMode CreateMode
-    CredentialType DmScope FollowUpMode Permission PermissionPolicy Policy Response ResponseMode ResumeMode
-    Streaming Transport Verbosity);
+schemas!(words: AgentPermissions Announcement AuthMode Backend BotType BusyMode CaptureMode CreateMode
+    CredentialType DmScope FollowUpMode Permission PermissionPolicy Policy ReplyFormat Response ResponseMode
+    ResumeMode Streaming Transport Verbosity);
 
 /// Small enough that no unit conversion overflows.
 const LARGEST: u32 = u32::MAX;

@@ -187,20 +187,27 @@ impl Stopwatch {
     const MOST_RUNS: usize = 1000;
 
     pub fn lines(&mut self, record: &Record) -> Vec<String> {
-        let mut lines = Vec::new();
+        let line = |(run, Stage { name, offset_ms, wait_ms, party, .. }): (RunId, Stage)| {
+            let party = party.word();
+            format!(
+                "clisbot latency stage={name} run={run} elapsedMs={offset_ms} waitMs={wait_ms} party={party}"
+            )
+        };
+        self.stages(record).into_iter().map(line).collect()
+    }
+
+    pub fn stages(&mut self, record: &Record) -> Vec<(RunId, Stage)> {
+        let mut stages = Vec::new();
         for share in self.tracker.shares(record) {
-            let (run, waterfall) = (share.run, self.runs.entry(share.run).or_default());
+            let waterfall = self.runs.entry(share.run).or_default();
             let known = waterfall.stages.len();
             waterfall.take(&share);
-            lines.extend(waterfall.stages[known..].iter().map(|Stage { name, offset_ms, wait_ms, party, .. }| {
-                let party = party.word();
-                format!("clisbot latency stage={name} run={run} elapsedMs={offset_ms} waitMs={wait_ms} party={party}")
-            }));
+            stages.extend(waterfall.stages[known..].iter().map(|stage| (share.run, stage.clone())));
             if self.runs.len() > Self::MOST_RUNS {
                 self.runs.pop_first();
             }
         }
-        lines
+        stages
     }
 }
 

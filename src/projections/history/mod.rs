@@ -9,6 +9,7 @@ mod describe;
 mod export;
 mod latency;
 mod lingering;
+mod moments;
 pub mod page;
 mod redact;
 pub mod subjects;

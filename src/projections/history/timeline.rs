@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{
     Aftermath, Share, Waterfall,
     describe::{self, Lane},
+    moments::Moments,
 };
 use crate::{events::*, projections::wording::excerpt};
 
@@ -18,6 +19,8 @@ pub struct Timeline {
     pub latency: Waterfall,
     #[serde(rename = "lingering")]
     pub aftermath: Aftermath,
+    #[serde(skip)]
+    pub(super) moments: Moments,
 }
 
 /// A run's line in a list.
@@ -114,6 +117,7 @@ impl Timeline {
             steps: Vec::new(),
             latency: Waterfall::default(),
             aftermath: Aftermath::new(run),
+            moments: Moments::default(),
         }
     }
 
@@ -121,6 +125,7 @@ impl Timeline {
         self.run.take(share);
         self.latency.take(share);
         self.aftermath.take(share);
+        self.moments.take(share, &self.run);
         let record = share.record;
         let (lane, event) = describe::event(&record.event);
         let trouble = matches!(

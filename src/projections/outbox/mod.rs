@@ -50,6 +50,9 @@ pub struct Outbox {
     salt: Option<u64>,
     #[serde(skip)]
     touched: Vec<Address>,
+    /// The current record's messages on channels that keep results.
+    #[serde(skip)]
+    kept: Vec<Post>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,7 +87,14 @@ impl Outbox {
 
     /// A message: it goes out in order, ahead of drafts and typing.
     pub fn send(&mut self, post: Post) {
+        if self.capabilities(&post.address.bot).is_some_and(|can| can.keeps_results) {
+            self.kept.push(post.clone());
+        }
         self.lane(&post.address).posts.push(post);
+    }
+
+    pub fn take_kept_posts(&mut self) -> Vec<Post> {
+        std::mem::take(&mut self.kept)
     }
 
     /// A call that no message has to wait for, such as a reaction.

@@ -262,9 +262,7 @@ fn make_plainer(post: &mut Post, capabilities: &Capabilities) -> bool {
 fn report_undelivered(post: &Post, cause: &str, wire: &mut Wire) {
     let summary = match post.actions.front() {
         Some(ChatAction::Send(NewMessage { file: Some(file), .. })) => file.name.clone(),
-        Some(ChatAction::Send(NewMessage { part: Some(part), .. })) => match part {
-            Part::Plain(text) | Part::Marked(text) | Part::Blocks { summary: text, .. } => excerpt(text, 80),
-        },
+        Some(ChatAction::Send(NewMessage { part: Some(part), .. })) => excerpt(part.text(), 80),
         _ => String::new(),
     };
     let stray = wire.stray(&post.address, summary, cause);

@@ -1,5 +1,8 @@
 //! Read-only pictures of the state, for `status` and its like.
 
+mod results;
+
+pub use results::*;
 use serde::{Deserialize, Serialize};
 
 use super::{State, access, queue::Prompt, run::Phase, runner::Readiness, session::Session};

@@ -59,6 +59,7 @@ impl<S: Simulator> Adapter<S> {
             poll_timeout_seconds: 20,
             poll_retry_delay: 50,
             status_line: None,
+            endpoint: None,
         };
         adjust(&mut spec);
         let _entered = RUNTIME.enter();
