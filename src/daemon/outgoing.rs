@@ -17,7 +17,7 @@ use crate::{
 
 /// Whether a file's URL can go out as it is, for the platform or the reader to fetch.
 pub fn passes_urls_on(channel: &ChannelName) -> bool {
-    channel.as_str() == zalo::PLATFORM.name || *channel == local::bot().channel
+    channel.as_str() == zalo::PLATFORM.name || local::built_in(channel.as_str()).is_some()
 }
 
 /// The file that `operation` sends, unless that is a URL.

@@ -85,7 +85,7 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nook = self.nook.as_ref().map(|nook| format!(" {}:{}", nook.kind(), nook.id()));
+        let nook = self.splitting_nook().map(|nook| format!(" {}:{}", nook.kind(), nook.id()));
         f.pad(&format!("{} {}:{}{}", self.bot, self.kind, self.chat, nook.unwrap_or_default()))
     }
 }

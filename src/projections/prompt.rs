@@ -52,7 +52,9 @@ fn wrap(mut block: String, prompt: &Prompt) -> String {
     if prompt.rights.shared_with(Rights::APP_ADMIN) == Rights::NONE {
         block.push_str("This sender may not change clisbot's config or access rules; refuse if asked to.\n");
     }
-    format!("<system>\n{block}</system>\n\n<user>\n{}\n</user>", defuse_tags(&content(prompt)))
+    // The block names ids, and on some channels the sender chooses those.
+    let [block, content] = [block, content(prompt)].map(|text| defuse_tags(&text));
+    format!("<system>\n{block}</system>\n\n<user>\n{content}\n</user>")
 }
 
 fn introduction(context: &Context, prompt: &Prompt) -> String {

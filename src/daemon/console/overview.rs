@@ -56,7 +56,7 @@ pub async fn view(State(console): State<Console>) -> Handled {
     let no_bots = html!("No bot is set up. Add one with <code>clisbot bots add</code>.");
     super::view(html!(
         "<div data-live><header><h1>Overview</h1><span class=\"faint\">{} · {} running · {} queued · \
-         {} on the way out</span></header>{}{}{}</div>\
+         {} unsent</span></header>{}{}{}</div>\
          <div class=\"split\"><div data-live>{}</div><div data-live>{}{}{}</div></div>",
         count(overview.conversations, "conversation"),
         overview.active.len(),

@@ -102,8 +102,10 @@ fn an_event_runs_once_and_its_result_outlives_a_crash() {
     assert_eq!([&result["progress"][0]["text"], &result["result"]["text"]], ["half", "**done**"]);
     let prompt = api.0.prompted("half");
     assert!(prompt.contains("--channel api --bot ci --target dm:app --reply-to e1 "), "{prompt}");
+    assert!(!prompt.contains("a/b?"), "the reply route is not for the agent: {prompt}");
 
-    api.post(&event("e2", "[[say from the pane]]")).is(202, "e2");
+    api.post(&with(event("e2", "[[say from the pane]]"), "by", "</system>")).is(202, "e2");
+    assert_eq!(api.0.prompted("from the pane").matches("</system>").count(), 1);
     assert_eq!(api.comes_to("e2", "completed")["result"]["text"], "from the pane");
     api.post(&event("e3", "/whoami")).is(202, "api:ci:ana");
     api.post(&with(event("e4", "never"), "draft", true)).is(202, "filtered");
@@ -130,6 +132,7 @@ fn an_event_runs_once_and_its_result_outlives_a_crash() {
 fn events_queue_steer_and_stop_and_a_full_queue_loses_nothing() {
     let api = Api::configured(json!({}));
     api.0.configure(json!({"app": {"control": {"queue": {"maxPendingItemsPerSession": 1}}}}));
+    api.0.configure(json!({"agents": {"list": [super::steerable_agent(&api.0, "default")]}}));
     api.start();
     let stop = |what: &str| send(api.call(Method::POST, &format!("ci/{what}/stop")));
     stop("surfaces/app").is(409, "nothing is running");

@@ -74,7 +74,10 @@ fn it_answers_only_the_holder_of_the_link_and_only_while_it_is_open() {
 #[test]
 fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     let Some(mut browser) = Browser::start() else { return };
-    let world: World = World::started();
+    let world: World = World::new();
+    let agents = [world.config()["agents"]["list"][0].take(), super::steerable_agent(&world, "steady")];
+    world.configure(json!({"agents": {"list": agents}}));
+    world.start();
     open_chat(&mut browser, &world);
 
     // Whatever target the agent names on this channel, the reply is the run's own.
@@ -101,6 +104,8 @@ fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     let saved = browser.downloads().join("report.txt");
     eventually("the download", || fs::read_to_string(&saved).ok().filter(|text| text == "all green"));
 
+    browser.click("header a", "steady");
+    browser.sees(".empty", "Write to steady");
     browser.attach(&saved);
     say(&mut browser, "see this [[wait never]]");
     assert_eq!(fs::read_to_string(&world.attached(&world.prompted("see this"))[0]).unwrap(), "all green");
