@@ -63,7 +63,6 @@ fn what_has_no_effect_is_reported() {
         ),
         (json!({"bots": {"telegarm": {}}}), "did you mean `telegram`?"),
         (json!({"bots": {"zaloPersonal": {"defaults": {"enabled": true}}}}), "not supported"),
-        (json!({"bots": {"api": {"defaults": {"enabled": true}}}}), "not supported"),
         (
             json!({"bots": {"slack": {"default": {"enabled": true}}}}),
             "until bots.slack.defaults.enabled is true",

@@ -64,6 +64,7 @@ fn account_flags_name_the_bots_and_variables_stay_references() {
             "slack/default",
             "telegram/dev",
             "telegram/ops",
+            "web/default",
             "zalo-bot/default"
         ]
     );

@@ -138,6 +138,8 @@ fn events_queue_steer_and_stop_and_a_full_queue_loses_nothing() {
     stop("surfaces/app").is(409, "nothing is running");
     api.post(&event("run", "[[wait gate]]"));
     api.0.reached("gate");
+    // The agent can be at work before the daemon knows that it has the prompt.
+    eventually("the turn", || api.0.ok(&["replay", "--latest"]).contains("accepted prompt").then_some(()));
     api.post(&with(event("steer", "and this"), "mode", "steer"));
     api.comes_to("steer", "steered");
     api.post(&event("waits", "later")).is(202, r#""status":"queued""#);

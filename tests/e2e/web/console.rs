@@ -109,11 +109,11 @@ fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     browser.attach(&saved);
     say(&mut browser, "see this [[wait never]]");
     assert_eq!(fs::read_to_string(&world.attached(&world.prompted("see this"))[0]).unwrap(), "all green");
-    world.reached("never");
+    browser.sees(".faint", "waiting for the turn to end");
     browser.sees("button.primary", "Steer");
     say(&mut browser, "also this");
     assert!(world.prompted("also this").contains("while you were working"));
-    browser.click("button", "Stop");
+    browser.click(".composer button", "Stop");
     browser.sees(".failure", "Stopped.");
 
     world.rests();
