@@ -33,7 +33,7 @@ fn end(mut chat: Child) -> (bool, String, String) {
 fn with_no_config_and_no_cli_it_starts_the_daemon_and_drives_a_shell() {
     let world = World::<Telegram>::new();
     fs::remove_dir_all(world.home()).unwrap();
-    let path = world.path_with(&["tmux", "bash", "sh", "env"]);
+    let path = world.path_with(&["tmux", "bash", "sh", "env", "cat"]);
     let chat = |args: &[&str], prompt| end(begin(world.command(args).env("PATH", &path), prompt));
     let (succeeded, answer, remarks) = chat(&["chat"], "\u{feff}x=7; echo $((6 * x))\r\n");
     assert!(succeeded && answer.contains("42"), "{answer} {remarks}");
