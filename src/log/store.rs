@@ -7,6 +7,8 @@ use std::{
     path::Path,
 };
 
+use futures_util::FutureExt;
+
 use super::{Block, LogError, Result, Summary};
 use crate::events::{Seq, codec};
 
@@ -59,8 +61,10 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let opened = match config.open() {
-            Err(sled::Error::Corruption { .. }) if remove_unfinished_checkpoints(path)? => config.open(),
+        let open =
+            || with_sleeping_threads(|| config.open().inspect(|db| drop(db.flush_async().now_or_never())));
+        let opened = match open() {
+            Err(sled::Error::Corruption { .. }) if remove_unfinished_checkpoints(path)? => open(),
             opened => opened,
         };
         let db = opened.map_err(|error| match error {
@@ -201,4 +205,21 @@ pub fn verified(mut bytes: Vec<u8>) -> Option<Vec<u8>> {
     let length = (crc32fast::hash(value).to_le_bytes() == *checksum).then_some(value.len())?;
     bytes.truncate(length);
     Some(bytes)
+}
+
+/// sled starts seven threads with its first flush, and each then wakes once a second to do nothing. Threads
+/// inherit their parent's timer slack, so those that `start` makes are woken only by work.
+#[cfg(target_os = "linux")]
+fn with_sleeping_threads<T>(start: impl FnOnce() -> T) -> T {
+    use rustix::thread::set_current_timer_slack;
+    const A_DAY_IN_NANOSECONDS: u64 = 86_400_000_000_000;
+    let _ = set_current_timer_slack(std::num::NonZeroU64::new(A_DAY_IN_NANOSECONDS));
+    let started = start();
+    let _ = set_current_timer_slack(None);
+    started
+}
+
+#[cfg(not(target_os = "linux"))]
+fn with_sleeping_threads<T>(start: impl FnOnce() -> T) -> T {
+    start()
 }
