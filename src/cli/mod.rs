@@ -6,10 +6,12 @@ mod manage;
 mod runtime;
 mod setup;
 
-use std::{env, process::ExitCode};
+use std::{env, ffi::OsStr, process::ExitCode};
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use error::{CliError, CliResult};
+
+use crate::daemon::process::{MONITOR_COMMAND, WORKER_COMMAND};
 
 const EXAMPLES: &str = "Examples:
   clisbot chat
@@ -28,6 +30,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each process")]
 enum Command {
     #[command(flatten)]
     Runtime(runtime::Command),
@@ -37,9 +40,6 @@ enum Command {
     Manage(manage::Command),
     #[command(flatten)]
     History(history::Command),
-    /// Passes an agent CLI's hook to the daemon
-    #[command(hide = true)]
-    Hook,
 }
 
 /// The whole command line, under the name that `CLISBOT_CLI_NAME` gives it.
@@ -51,17 +51,30 @@ pub fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    // Only clisbot runs these, and building the parser would slow every hook and stay in the daemon's memory.
+    match env::args_os().nth(1).as_deref().and_then(OsStr::to_str) {
+        Some("hook") => crate::runners::run_hook(),
+        Some(MONITOR_COMMAND) => finish(runtime::be_monitor()),
+        Some(WORKER_COMMAND) => finish(runtime::be_worker()),
+        _ => run_command_line(),
+    }
+}
+
+#[inline(never)]
+fn run_command_line() -> ExitCode {
     let cli = match command().try_get_matches().and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
-    let result = match cli.command {
+    finish(match cli.command {
         Command::Runtime(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::Manage(command) => command.run(),
         Command::History(command) => command.run(),
-        Command::Hook => return crate::runners::run_hook(),
-    };
+    })
+}
+
+fn finish(result: CliResult) -> ExitCode {
     result.map_or_else(
         |error| {
             eprintln!("{error}");

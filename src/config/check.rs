@@ -3,7 +3,8 @@
 //! A general validator would only refuse; this also expands references, forgives letter case and
 //! unquoted ids, and sets unknown keys aside with a warning.
 
-use chrono_tz::TZ_VARIANTS;
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value};
 
 use super::{
@@ -31,7 +32,8 @@ pub(super) fn typed(tree: &Value, unset: Unset, warnings: &mut Vec<Problem>) -> 
 
 /// The IANA name for a zone written in any letter case.
 pub fn zone_name(written: &str) -> Result<&'static str, String> {
-    let names = || TZ_VARIANTS.iter().map(|zone| zone.name());
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(crate::events::Zone::names);
+    let names = || NAMES.iter().map(String::as_str);
     names().find(|name| name.eq_ignore_ascii_case(written.trim())).ok_or_else(|| {
         let nearest = suggestion(written, names());
         format!("{} is not an IANA time zone such as Europe/Lisbon or UTC{nearest}", quoted(written))

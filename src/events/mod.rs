@@ -17,6 +17,7 @@ mod schedule;
 mod settings;
 mod time;
 mod words;
+mod zone;
 
 pub use address::*;
 pub use capabilities::*;
@@ -31,3 +32,4 @@ pub use schedule::*;
 pub use settings::*;
 pub use time::*;
 pub use words::Keyword;
+pub use zone::Zone;

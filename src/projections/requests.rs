@@ -290,7 +290,7 @@ impl State {
             .clone()
             .or_else(|| Some(self.context.route(&wanted.at)?.timezone))
             .unwrap_or_default();
-        if zone.parse::<chrono_tz::Tz>().is_err() {
+        if Zone::named(&zone).is_none() {
             return Err(format!("`{zone}` is not a time zone; use an IANA name such as Europe/Berlin"));
         }
         let order = LoopOrder {

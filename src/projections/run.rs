@@ -47,7 +47,7 @@ pub struct Run {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Origin {
-    Prompt(Prompt),
+    Prompt(Box<Prompt>),
     Unprompted(TurnStarter),
 }
 
@@ -133,7 +133,7 @@ impl Session {
         self.open_run(
             context,
             prompt.id,
-            Origin::Prompt(prompt),
+            Origin::Prompt(prompt.into()),
             style,
             "run started: its prompt is first in line",
         );
@@ -203,8 +203,8 @@ impl Session {
         let Some(run) = self.run.take() else { return };
         self.hide_run(context, &run);
         match (run.origin, phase) {
-            (Origin::Prompt(prompt), Phase::Submitting { .. }) => self.await_outcome(prompt, for_run, false),
-            (Origin::Prompt(prompt), _) => self.put_at_front(context, prompt, true),
+            (Origin::Prompt(prompt), Phase::Submitting { .. }) => self.await_outcome(*prompt, for_run, false),
+            (Origin::Prompt(prompt), _) => self.put_at_front(context, *prompt, true),
             (Origin::Unprompted(_), _) => {}
         }
     }
@@ -376,7 +376,7 @@ impl Session {
         self.open_run(
             context,
             first.id,
-            Origin::Prompt(first),
+            Origin::Prompt(first.into()),
             style,
             "run started: a steer became its own turn",
         );

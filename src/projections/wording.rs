@@ -1,6 +1,6 @@
 //! Durations, excerpts and other small pieces of the text that people read.
 
-use crate::events::{HOUR, MINUTE, Millis, SECOND, Timestamp};
+use crate::events::{HOUR, MINUTE, Millis, SECOND, Timestamp, Zone};
 
 /// In the largest unit that is exact: `90s`, `5m`.
 pub fn duration(length: Millis) -> String {
@@ -56,8 +56,12 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn local_time(at: Timestamp, zone: &str) -> String {
-    let zone: chrono_tz::Tz = zone.parse().unwrap_or(chrono_tz::UTC);
+    let zone = Zone::named(zone).unwrap_or(Zone::UTC);
     // Near the end of time the offset would overflow.
     let at = at.min(Timestamp(253_370_764_800_000));
-    format!("{} ({zone})", at.to_utc().with_timezone(&zone).format("%a %Y-%m-%d %H:%M"))
+    format!(
+        "{} ({})",
+        at.to_utc().with_timezone(&zone.offset_at(at)).format("%a %Y-%m-%d %H:%M"),
+        zone.name()
+    )
 }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
 
 use super::{Cli, pattern::built_in};
-use crate::events::{Timestamp, TurnOutcome};
+use crate::events::{Timestamp, TurnOutcome, Zone};
 
 pub fn classify(cli: Cli, message: &str) -> TurnOutcome {
     let logged_out = built_in!(
@@ -36,11 +36,16 @@ pub fn announced_limit(shown: &str) -> Option<TurnOutcome> {
         .map(|found| usage_limit(&found[1].replace('│', "").split_whitespace().collect::<Vec<_>>().join(" ")))
 }
 
-fn reset_time<Zone: TimeZone>(message: &str, now: DateTime<Zone>) -> Option<Timestamp> {
+fn reset_time<Z: TimeZone>(message: &str, now: DateTime<Z>) -> Option<Timestamp> {
     let named_zone =
-        built_in!(r"\(([A-Za-z_/+-]+)\)").captures_iter(message).find_map(|found| found[1].parse().ok());
+        built_in!(r"\(([A-Za-z_/+-]+)\)").captures_iter(message).find_map(|found| Zone::named(&found[1]));
     let time = after_delay(message, now.to_utc()).or_else(|| match named_zone {
-        Some(zone) => on_the_clock::<chrono_tz::Tz>(message, now.with_timezone(&zone)),
+        Some(zone) => {
+            // The clocks may change before the reset, so it is read again with the offset that holds then.
+            let as_at =
+                |at: DateTime<Utc>| on_the_clock(message, now.with_timezone(&zone.offset_at(at.into())));
+            as_at(now.to_utc()).and_then(as_at)
+        }
         None => on_the_clock(message, now),
     });
     time.map(Timestamp::from)
@@ -59,7 +64,7 @@ fn after_delay(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
 }
 
 /// `resets 4pm`, `until 16:00`, `try again at Jan 5th, 2027 4:30 PM`.
-fn on_the_clock<Zone: TimeZone>(message: &str, now: DateTime<Zone>) -> Option<DateTime<Utc>> {
+fn on_the_clock<Z: TimeZone>(message: &str, now: DateTime<Z>) -> Option<DateTime<Utc>> {
     let found = built_in!(
         r"(?i-u)(?:again|resets?|until)(?: at| on)? (?:([a-z]{3})[a-z]* (\d\d?)[a-z]*,?(?: \d{4},?)?(?: at)? )?(\d\d?)(?::(\d\d))? ?([ap]m)?\b"
     )

@@ -193,7 +193,8 @@ async fn attend(driver: impl Driver, agent: &mut Agent, first: Call, calls: &mut
     let mut call = Some(first);
     loop {
         if let Some(ending) = attendant.step(call.take()).await {
-            if attendant.reconciling {
+            // `Exited` says as much, and also why.
+            if attendant.reconciling && !matches!(ending, Ending::Exited(_)) {
                 attendant.agent.report(RunnerEvent::Reconciled { alive: false });
             }
             return Some(ending);

@@ -31,6 +31,7 @@ impl Dice {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "few are waiting at a time")]
 enum Planned {
     Event(Actor, Option<Seq>, Event),
     Message(u64),

@@ -112,7 +112,8 @@ fn a_request_survives_a_restart_and_so_does_its_answer() {
 
 #[test]
 fn a_request_loses_its_buttons_at_the_terminal_at_its_deadline_and_at_the_runs_end() {
-    let closings: [(fn(&mut Stage), &str); 3] = [
+    type Close = fn(&mut Stage);
+    let closings: [(Close, &str); 3] = [
         (|stage| stage.runner(RunnerEvent::AskClosed { ask: "a".into() }), "Closed at the terminal."),
         (|stage| stage.wait(30 * MINUTE), "Denied. Nobody answered within 30m."),
         (|stage| stage.say("/stop"), "No longer open."),

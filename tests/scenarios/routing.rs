@@ -13,7 +13,8 @@ fn level_of(settings: &Settings, address: &Address, key: &str) -> (String, &'sta
 #[test]
 fn each_nearer_level_beats_the_one_behind_it() {
     let mut settings = settings();
-    let levels: [(&str, fn(&mut Settings) -> &mut Layer); 6] = [
+    type LayerOf = fn(&mut Settings) -> &mut Layer;
+    let levels: [(&str, LayerOf); 6] = [
         ("provider", |settings| &mut chat(settings).provider.layer),
         ("bot", layer),
         ("agent", |settings| &mut settings.agent_defaults.layer),

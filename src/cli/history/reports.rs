@@ -210,7 +210,10 @@ impl Report<'_> {
     /// The timelines of `runs` as far as `until`, or none if all are meant, and the state at that point.
     pub fn state(&mut self, runs: &Runs) -> CliResult {
         let mut state = State::default();
-        self.archive.each_record(1..=self.until, |record| Ok(drop(state.restore(record))))?;
+        self.archive.each_record(1..=self.until, |record| {
+            state.restore(record);
+            Ok(())
+        })?;
         let timelines = if runs.is_some() { self.timelines(runs)? } else { Vec::new() };
         let conversations: Vec<_> = match runs {
             None => views::conversations(&state, Having::Work, usize::MAX),

@@ -21,6 +21,7 @@ use crate::{
 const MOST_LISTED: usize = 5000;
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each process")]
 pub enum Command {
     /// Let in people who wrote to a bot and were given a code
     #[command(

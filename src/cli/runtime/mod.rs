@@ -60,10 +60,6 @@ pub enum Command {
   clisbot message react --channel slack --target channel:C0123 --message-id 1712345678.1 --emoji eyes"
     )]
     Message(Box<message::Action>),
-    #[command(name = process::MONITOR_COMMAND, hide = true)]
-    Monitor,
-    #[command(name = process::WORKER_COMMAND, hide = true)]
-    Worker,
 }
 
 impl Command {
@@ -82,14 +78,18 @@ impl Command {
                 Ok(())
             }
             Self::Message(action) => action.run(&home),
-            Self::Monitor => announcing_failure(monitor::run(&home)),
-            Self::Worker => {
-                let mask = Mask::default();
-                runtime_log::begin(&home, &mask, false);
-                announcing_failure(worker::run(&home, mask, || process::announce(Ok(()))))
-            }
         }
     }
+}
+
+pub fn be_monitor() -> CliResult {
+    announcing_failure(monitor::run(&Home::from_env()))
+}
+
+pub fn be_worker() -> CliResult {
+    let (home, mask) = (Home::from_env(), Mask::default());
+    runtime_log::begin(&home, &mask, false);
+    announcing_failure(worker::run(&home, mask, || process::announce(Ok(()))))
 }
 
 fn announcing_failure(result: daemon::Result) -> CliResult {

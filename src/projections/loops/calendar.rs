@@ -1,10 +1,9 @@
 //! When a schedule next comes round.
 
-use chrono::{Datelike, TimeZone};
-use chrono_tz::Tz;
+use chrono::Datelike;
 
 use crate::{
-    events::{DAY, Days, Schedule, Timestamp},
+    events::{DAY, Days, Schedule, Timestamp, Zone},
     projections::wording::duration,
 };
 
@@ -13,7 +12,7 @@ pub fn next_after(schedule: &Schedule, now: Timestamp) -> Timestamp {
     let (days, hour, minute, zone) = match schedule {
         Schedule::Every(every) => return now + (*every).max(1),
         Schedule::Clock { days, hour, minute, zone } => {
-            (*days, *hour, *minute, zone.parse().unwrap_or(Tz::UTC))
+            (*days, *hour, *minute, Zone::named(zone).unwrap_or(Zone::UTC))
         }
     };
     let yesterday = Timestamp(now.0.saturating_sub(DAY)).to_utc().date_naive();
@@ -24,10 +23,7 @@ pub fn next_after(schedule: &Schedule, now: Timestamp) -> Timestamp {
     };
     (yesterday.iter_days().take(17))
         .filter(|date| is_chosen(date.weekday().num_days_from_sunday()))
-        .filter_map(|date| {
-            zone.from_local_datetime(&date.and_hms_opt(hour.into(), minute.into(), 0)?).earliest()
-        })
-        .map(|local| Timestamp::from(local.to_utc()))
+        .filter_map(|date| zone.first_showing(date.and_hms_opt(hour.into(), minute.into(), 0)?))
         .find(|at| *at > now)
         .unwrap_or(Timestamp(u64::MAX))
 }
