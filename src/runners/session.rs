@@ -104,7 +104,11 @@ fn next_or_retire(place: &Place, calls: &mut Calls) -> Option<Call> {
 /// With no agent to be had, answers the call itself.
 async fn take_over_or_launch(place: &Place, call: &Call) -> Option<Agent> {
     let name = tmux_name(&place.session, &call.spec);
-    let found = place.shared.tmux.find(&name, Role::Agent).await.ok().flatten();
+    // One failed look is no proof that the agent is gone, and a launch would replace it.
+    let found = match place.shared.tmux.find(&name, Role::Agent).await {
+        Ok(found) => found,
+        Err(_) => place.shared.tmux.find(&name, Role::Agent).await.ok().flatten(),
+    };
     if let Some((pane, memory)) = found.and_then(|(pane, note)| Some((pane, Memory::from_note(&note)?))) {
         let launching = matches!(call.command, RunnerCommand::Launch { .. });
         if !launching || pane.look(0).await.is_ok_and(|screen| screen.ended.is_none()) {

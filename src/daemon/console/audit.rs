@@ -10,7 +10,6 @@ use axum::{
     http::StatusCode,
 };
 use chrono::NaiveDateTime;
-use chrono_tz::Tz;
 use serde::Deserialize;
 
 use super::{Console, empty, run_link};
@@ -19,7 +18,7 @@ use crate::{
         Result,
         http::{Handled, Refused},
     },
-    events::{Action, Keyword, MINUTE, Seq, Timestamp},
+    events::{Action, Keyword, MINUTE, Seq, Timestamp, Zone},
     log::{Log, Source},
     projections::{
         history::{
@@ -58,11 +57,11 @@ struct Found {
 impl Search {
     fn filter(&self) -> std::result::Result<AuditFilter, String> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let zone = self.zone.parse().unwrap_or(Tz::UTC);
+        let zone = Zone::named(&self.zone).unwrap_or(Zone::UTC);
         let moment = |text: String| {
             let local = NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M").ok();
-            let at = local.and_then(|local| local.and_local_timezone(zone).earliest());
-            at.map(|at| Timestamp::from(at.to_utc())).ok_or(format!("There is no time `{text}` in {zone}."))
+            let at = local.and_then(|local| zone.first_showing(local));
+            at.ok_or(format!("There is no time `{text}` in {}.", zone.name()))
         };
         Ok(AuditFilter {
             actor: given(&self.person),

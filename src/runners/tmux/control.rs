@@ -93,13 +93,18 @@ pub struct Control {
 impl Control {
     pub fn new(mut input: ChildStdin, output: ChildStdout) -> Self {
         let (lines, mut to_write) = mpsc::unbounded_channel::<String>();
+        let (attach, attached) = oneshot::channel();
         tokio::spawn(async move {
+            // On a busy machine tmux runs what it reads from us ahead of the command that attaches us.
+            if attached.await.is_err() {
+                return;
+            }
             while let Some(line) = to_write.recv().await
                 && input.write_all(line.as_bytes()).await.is_ok()
             {}
         });
         let routes = Arc::<Mutex<Routes>>::default();
-        tokio::spawn(read(output, routes.clone()));
+        tokio::spawn(read(output, routes.clone(), attach));
         Self { lines, routes }
     }
 
@@ -140,12 +145,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-async fn read(output: ChildStdout, routes: Arc<Mutex<Routes>>) {
+async fn read(output: ChildStdout, routes: Arc<Mutex<Routes>>, attach: oneshot::Sender<()>) {
+    let mut attach = Some(attach);
     let mut output = BufReader::with_capacity(64 * 1024, output);
     let (mut line, mut parser) = (Vec::new(), Parser::default());
     while output.read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
         match parser.feed(&line) {
             Some(Message::Exit) => break,
+            Some(Message::Attached) => _ = attach.take().map(|attach| attach.send(())),
             Some(Message::Reply { text, failed }) => lock(&routes).reply(text, failed),
             Some(Message::Changed { id, unlinked }) => {
                 if let Some(watch) = lock(&routes).watches.get(id).and_then(Weak::upgrade) {
@@ -188,6 +195,7 @@ impl Routes {
 enum Message<'a> {
     Reply { text: String, failed: bool },
     Changed { id: &'a [u8], unlinked: bool },
+    Attached,
     Exit,
 }
 
@@ -220,6 +228,7 @@ impl Parser {
             }
             b"%output" => Some(Message::Changed { id, unlinked: false }),
             b"%window-close" | b"%unlinked-window-close" => Some(Message::Changed { id, unlinked: true }),
+            b"%session-changed" => Some(Message::Attached),
             b"%exit" => Some(Message::Exit),
             _ => None,
         }
@@ -240,6 +249,20 @@ mod tests {
         }
         let text = "%end 7 19 1\n%exit\n".into();
         assert_eq!(parser.feed(b"%end 7 20 1\n"), Some(Message::Reply { text, failed: false }));
+    }
+
+    #[tokio::test]
+    async fn nothing_is_sent_to_a_client_that_never_attaches() {
+        let heard = tempfile::NamedTempFile::new().unwrap();
+        let mut client = tokio::process::Command::new("sh");
+        client.args(["-c", r#"exec 3<&0; cat <&3 >"$0" & echo %exit; wait"#]).arg(heard.path());
+        let piped = std::process::Stdio::piped;
+        let mut client = client.stdin(piped()).stdout(piped()).spawn().unwrap();
+        let control = Control::new(client.stdin.take().unwrap(), client.stdout.take().unwrap());
+        assert!(matches!(control.run(Script::of(["link-window"])).await, Err(TmuxError::Lost)));
+        drop(control);
+        client.wait().await.unwrap();
+        assert_eq!(std::fs::read(heard.path()).unwrap(), b"");
     }
 
     proptest! {

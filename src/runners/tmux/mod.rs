@@ -17,6 +17,7 @@ use std::{
 
 pub use control::{Script, TmuxError, lock};
 pub use pane::{Pane, Screen};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncReadExt;
 
 use self::control::Control;
@@ -216,12 +217,32 @@ impl Tmux {
     /// The client of a daemon that was killed can linger, and hold back its panes' output. It has to be
     /// gone first: tmux 3.3 crashes if it has news for a control client that is still connecting.
     async fn clear_the_way(&self) {
-        if UnixStream::connect(&self.socket).is_ok() {
-            let mut command = tokio::process::Command::from(operator::tmux(&self.socket));
-            let kill_hub = command.args(["kill-session", "-t", IN_HUB]).kill_on_drop(true).output();
-            let _ = tokio::time::timeout(Duration::from_secs(10), kill_hub).await;
-            tokio::time::sleep(Duration::from_millis(20)).await;
+        if UnixStream::connect(&self.socket).is_err() {
+            return;
         }
+        let lingering = ["list-clients", "-t", IN_HUB, "-F", "#{?client_control_mode,#{client_pid},}"];
+        for pid in self.ask_once(&lingering).await.lines().filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+        {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        self.ask_once(&["kill-session", "-t", IN_HUB]).await;
+        // By the time that it answers again, the server has told everyone of the hub's end.
+        self.ask_once(&["has-session", "-t", IN_HUB]).await;
+    }
+
+    /// Through a client of its own. What it prints, or nothing.
+    async fn ask_once(&self, arguments: &[&str]) -> String {
+        let mut command = tokio::process::Command::from(operator::tmux(&self.socket));
+        let output = tokio::time::timeout(
+            Duration::from_secs(10),
+            command.args(arguments).kill_on_drop(true).output(),
+        );
+        output
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .map(|output| String::from_utf8_lossy(&output.stdout).into())
+            .unwrap_or_default()
     }
 
     async fn start_client(&self) -> Result<Connection, TmuxError> {
@@ -230,7 +251,10 @@ impl Tmux {
         self.clear_the_way().await;
         let hidden = self.hidden_variables();
         let mut command = tokio::process::Command::from(operator::tmux(&self.socket));
-        command.args(["-C", "new-session", "-s", HUB, "--", "cat", "-"]).current_dir("/").process_group(0);
+        command
+            .args(["-C", "new-session", "-s", HUB, "--", "/bin/sh", "-c", "while read -r _; do :; done"])
+            .current_dir("/")
+            .process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // With output still unread it would never exit, and would keep a killed server from exiting.
         command.kill_on_drop(true);
