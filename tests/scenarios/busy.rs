@@ -211,3 +211,38 @@ fn a_prompt_that_is_queued_with_the_daemon_down_runs_when_it_starts() {
     stage.restart();
     assert_eq!((stage.heard(), stage.shown()), (vec!["later"], vec!["Queued at position 1: later"]));
 }
+
+#[test]
+fn steers_in_doubt_count_against_the_queue_and_narrow_the_runs_rights() {
+    let mut stage = Stage::with(|settings| settings.app.max_queued = 1);
+    stage.here = group();
+    stage.mention(OWNER, "first");
+    stage.temper.is_mute = true;
+    ["second", "third"].iter().for_each(|text| stage.mention(MEMBER, text));
+    stage.assert_last("The queue is full");
+    let Some(RunnerCommand::Steer { prompt, .. }) = stage.commands().pop().cloned() else {
+        panic!("no steer")
+    };
+    stage.runner(RunnerEvent::Unconfirmed { prompt, detail: String::new() });
+    stage.agent_asks_for(Operation::Authorize {
+        command: "routes add".into(),
+        needs: Permission::ConfigManage,
+    });
+    stage.assert_refused("configManage");
+}
+
+#[test]
+fn the_audit_names_the_run_that_each_message_started_joined_or_waits_for() {
+    let mut stage = busy(BusyMode::Steer);
+    ["second", "/queue third"].iter().for_each(|text| stage.say(text));
+    let (run, queued) = (stage.agent().turn, Some(stage.conversation().queue[0].id));
+    let decisions = stage.records.iter().flat_map(|record| &record.decisions);
+    let audit = decisions.filter_map(|decision| match &decision.effect {
+        Effect::Audit(deed) if deed.action != Action::Reload => Some((deed.run, &*decision.reason)),
+        _ => None,
+    });
+    assert_eq!(
+        audit.collect::<Vec<_>>(),
+        [(run, "starts a run"), (run, "sent into the run"), (queued, "queued at 1")]
+    );
+}

@@ -246,3 +246,31 @@ fn an_append_only_channel_gets_no_draft() {
     stage.say("/streaming on");
     stage.assert_last("cannot edit");
 }
+
+#[test]
+fn a_draft_is_posted_silently_with_its_button() {
+    let mut stage = streaming();
+    stage.print("one");
+    let is_silent = |call: &ChatCall| matches!(&call.action, ChatAction::Send(message) if message.silent);
+    assert_eq!((stage.calls(is_silent), stage.labels()), (vec![0], vec!["Stop"]));
+}
+
+#[test]
+fn a_drafts_post_backs_off_and_is_given_up_only_when_refused_for_good() {
+    for (outcome, run_ends, posts) in [
+        (refused(Refusal::Temporary), false, vec![0, 1000, 2000, 4000]),
+        (refused(Refusal::Permanent), false, vec![0]),
+        (timed_out(), true, vec![0, 500, 1500, 3500]),
+    ] {
+        let mut stage = streaming_with(Streaming::All, |settings| {
+            chat(settings).capabilities.resolves_unknown_sends = true
+        });
+        (0..3).for_each(|_| stage.doom(is_draft_post, Fate::Fails(outcome.clone())));
+        stage.print("one");
+        if run_ends {
+            stage.finish("done");
+        }
+        stage.wait(MINUTE);
+        assert_eq!(stage.calls(is_draft_post), posts);
+    }
+}

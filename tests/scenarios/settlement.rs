@@ -207,3 +207,56 @@ fn other_rules_never_make_us_send_what_the_log_does_not_show() {
     stage.wait(HOUR);
     assert_eq!((stage.count_shown("raw"), stage.heard()), (0, vec!["fix the build"]));
 }
+
+#[test]
+fn pending_progress_holds_nothing_back() {
+    let mut stage = prompted();
+    stage.doom(is_message, Fate::Hangs);
+    stage.tool(ReplyKind::Progress, "on it");
+    stage.finish("raw");
+    assert_eq!(stage.count_notes(Note::Settled(Settlement::Fallback)), 1);
+}
+
+#[test]
+fn a_final_is_remembered_among_other_replies_and_a_pending_one_among_any_number() {
+    for (fate, others) in [(Fate::Lands, 2), (Fate::Hangs, 100)] {
+        let mut stage = prompted();
+        stage.print("work");
+        stage.doom(is_message, fate);
+        stage.tool(ReplyKind::Final, "done");
+        (0..others).for_each(|nth| stage.tool(ReplyKind::Unflagged, &nth.to_string()));
+        stage.tool(ReplyKind::Final, "done");
+        assert_eq!(stage.receipts.last(), Some(&Receipt::AlreadyDelivered));
+        assert_eq!(stage.count_notes(Note::DraftHandedOff), 1);
+    }
+}
+
+#[test]
+fn a_late_end_is_ignored_for_a_stopped_run_an_older_one_or_with_nothing_to_say() {
+    let mut stage = prompted();
+    let late = |stage: &mut Stage, run, text| {
+        stage.runner(RunnerEvent::TurnEnded { run, end: answered(text).into() })
+    };
+    let stopped = stage.agent().turn.unwrap();
+    stage.say("/stop");
+    late(&mut stage, stopped, "late");
+    stage.say("again");
+    let failed = stage.agent().turn.unwrap();
+    stage.end_turn(TurnOutcome::Failed("400".into()));
+    late(&mut stage, stopped, "late");
+    late(&mut stage, failed, " ");
+    assert_eq!(stage.shown().len(), 2);
+}
+
+#[test]
+fn settled_runs_leave_nothing_in_the_state() {
+    let mut stage = Stage::with(|settings| layer(settings).streaming = Some(Streaming::All));
+    for _ in 0..10 {
+        stage.say("go");
+        stage.print("work");
+        stage.tool(ReplyKind::Final, "done");
+        stage.finish("raw");
+    }
+    let state = format!("{:?}", stage.state);
+    assert!(state.contains("lanes: {}") && state.matches("Ledger {").count() == 1, "{state}");
+}

@@ -188,3 +188,13 @@ fn the_working_reaction_goes_when_its_prompt_is_done_and_the_acknowledgement_sta
         assert_eq!(stage.platform.reactions, ["eyes"]);
     }
 }
+
+#[test]
+fn a_run_that_starts_while_a_clear_is_in_flight_gets_its_typing_after_it() {
+    let mut stage = prompted(true);
+    stage.doom(is_clear, Fate::Hangs);
+    stage.finish("done");
+    stage.say("again");
+    stage.release(Fate::Lands);
+    assert_eq!(stage.platform.lit.len(), 1);
+}

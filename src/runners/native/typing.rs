@@ -19,6 +19,8 @@ use crate::{
 
 /// A CLI goes on looking busy for a moment after its turn.
 const WIND_DOWN: Duration = Duration::from_secs(2);
+/// A screen that is half redrawn lacks its composer, as one with a dialog does.
+const REDRAW: Duration = Duration::from_secs(1);
 const ECHO_PATIENCE: Duration = Duration::from_secs(10);
 const ENTER_PATIENCE: Duration = Duration::from_millis(800);
 const ENTERS: u32 = 6;
@@ -91,13 +93,15 @@ impl Native {
         text: &str,
         is_command: bool,
     ) -> Result<(), TmuxError> {
-        let deadline = Instant::now() + WIND_DOWN;
+        let (deadline, redrawn) = (Instant::now() + WIND_DOWN, Instant::now() + REDRAW);
         let screen = loop {
             let screen = self.look(agent).await?;
             self.watch_requests(agent, &screen);
             match self.obstacle(agent, &screen, false).await? {
                 None => break screen,
                 Some(Deferral::Busy) if self.turn.is_none() && agent.pane.changed_before(deadline).await => {}
+                Some(Deferral::Dialog | Deferral::Composing)
+                    if self.requests.is_empty() && agent.pane.changed_before(redrawn).await => {}
                 Some(why) => {
                     self.deferred_steer = false;
                     agent.defer(run, why);
@@ -130,7 +134,7 @@ impl Native {
         prompt: PromptId,
         text: &str,
     ) -> Result<(), TmuxError> {
-        let deadline = Instant::now() + WIND_DOWN;
+        let (deadline, redrawn) = (Instant::now() + WIND_DOWN, Instant::now() + REDRAW);
         loop {
             let screen = self.look(agent).await?;
             self.watch_requests(agent, &screen);
@@ -139,6 +143,8 @@ impl Native {
                 None => break,
                 Some(Deferral::Busy)
                     if self.unsent.is_some() && agent.pane.changed_before(deadline).await => {}
+                Some(Deferral::Dialog | Deferral::Composing)
+                    if self.requests.is_empty() && agent.pane.changed_before(redrawn).await => {}
                 Some(why) => {
                     self.deferred_steer = true;
                     agent.defer(prompt, why);
