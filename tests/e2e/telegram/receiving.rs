@@ -76,7 +76,9 @@ fn topics_are_told_from_reply_chains() {
         (Place::thread(1001, 7), json!({ "text": "a" }), "dm:1001 topic:7"),
     ] {
         let inbound = adapter.read(&place, content).unwrap();
-        assert_eq!(inbound.address.to_string(), format!("telegram/default {address}"));
+        let clisbot::events::Address { kind, chat, nook, .. } = inbound.address;
+        let nook = nook.map(|nook| format!(" {}:{}", nook.kind(), nook.id())).unwrap_or_default();
+        assert_eq!(format!("{kind}:{chat}{nook}"), address);
         assert_eq!((inbound.quote, inbound.addressing), (None, Addressing::Nobody), "{address}");
     }
     for target in ["-1002000", "@forum"] {
