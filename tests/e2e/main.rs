@@ -1,6 +1,7 @@
 //! The real binary, real tmux and a stub agent, against a strict simulator of each platform.
 
 mod acp;
+mod approval_latency;
 mod chat;
 mod conformance;
 mod discord;
