@@ -60,7 +60,7 @@ fn measure(conversations: usize, routes: usize, loops: usize) -> Vec<(String, St
     let world = World::<Telegram>::new();
     let groups: Map<_, _> =
         (1..=routes).map(|nth| (format!("-{nth}"), json!({ "policy": "open" }))).collect();
-    world.configure_bot(json!({ "groups": groups }));
+    world.configure_bot(json!({ "groups": groups, "responseMode": "message-tool" }));
     fs::create_dir_all(world.home().join("state")).unwrap();
     let stored: Map<_, _> = (1..=conversations).map(|nth| stored_session(nth, nth <= loops)).collect();
     fs::write(world.home().join("state/sessions.json"), Value::from(stored).to_string()).unwrap();
