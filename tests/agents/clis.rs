@@ -72,6 +72,10 @@ async fn answers_are_exact_and_errors_are_named(mut agent: RealAgent) {
     let run = agent.submit("[[fail 401]]").await;
     let outcome = agent.ending(run).await.outcome;
     assert!(matches!(&outcome, TurnOutcome::LoggedOut(advice) if advice.contains("Run `")), "{outcome:?}");
+    if agent.cli == Cli::Claude {
+        // Its advice in the composer is nobody's unsent text.
+        until("the advice shows", || agent.screen().contains("Once fixed")).await;
+    }
     // Gemini goes on retrying a 429 for minutes.
     if agent.cli != Cli::Gemini {
         let run = agent.submit("[[fail 429]]").await;

@@ -53,8 +53,9 @@ pub fn composer(cli: Cli, screen: &Screen) -> Option<Composer> {
     Some(Composer { top, row, looks_blank: !in_shell_mode && (certainly_blank || may_be_text), may_be_text })
 }
 
+/// A placeholder is dim, or has a colour that starts behind the marker; typed text has neither.
 pub fn is_dim(styled_row: &str) -> bool {
-    built_in!(r"\x1b\[([0-9];)?2(;[0-9])?m").is_match(styled_row)
+    built_in!(r"\x1b\[([0-9];)?2(;[0-9])?m|[›❯].*\x1b\[(38;[0-9;]+|37|90)m[^\x1b]*[a-z]").is_match(styled_row)
 }
 
 pub fn is_busy(cli: Cli, screen: &Screen) -> bool {

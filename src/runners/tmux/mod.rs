@@ -33,7 +33,9 @@ pub const HISTORY_ROWS: usize = 50_000;
 const ROLE_OPTION: &str = "@clisbot-role";
 const NOTE_OPTION: &str = "@clisbot-note";
 /// They describe the terminal or the agent that started clisbot, and would mislead a new agent.
-const STALE_VARIABLES: [&str; 4] = ["TMUX", "TMUX_PANE", "CLAUDECODE", MAILBOX_VARIABLE];
+/// Gemini CLI takes the last three to mean that it has no terminal.
+const STALE_VARIABLES: [&str; 7] =
+    ["TMUX", "TMUX_PANE", "CLAUDECODE", MAILBOX_VARIABLE, "CI", "CONTINUOUS_INTEGRATION", "GITHUB_ACTIONS"];
 
 /// What a window of a conversation's session is for.
 #[derive(Clone, Copy)]
