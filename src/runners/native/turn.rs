@@ -233,7 +233,9 @@ impl Native {
         }
         let holds_text =
             |screen: &Screen| layout::composer(cli, screen).is_some_and(|composer| !composer.looks_blank);
-        if agent.pane.look_until(Instant::now() + RESTORE_PATIENCE, holds_text).await?.1 {
+        let is_restored = agent.pane.look_until(Instant::now() + RESTORE_PATIENCE, holds_text).await?.1;
+        // Codex restores no prompt. Half redrawn it can seem to, and Ctrl-C in its empty composer quits.
+        if is_restored && cli != Cli::Codex {
             self.clear_composer(agent).await?;
         }
         if cli == Cli::Codex && interruption.command_was_running {
