@@ -15,8 +15,8 @@ use std::{
 
 use clisbot::{
     events::{
-        Event, PaneDelta, PromptMark, RunId, RunnerCommand, RunnerEvent, SessionKey, TurnEnd, TurnOutcome,
-        TurnText,
+        Deferral, Event, PaneDelta, PromptMark, RunId, RunnerCommand, RunnerEvent, SessionKey, TurnEnd,
+        TurnOutcome, TurnText,
     },
     protocol::{Inbox, Submission},
     runners::{Cli, RunnerHome, RunnerSpec, Runners, kill_tmux_server, tmux_name},
@@ -221,12 +221,21 @@ impl Chat {
         run
     }
 
+    /// As the reducers do: a prompt that is deferred is handed over again once the agent is ready.
     pub async fn submit(&mut self, text: &str) -> RunId {
-        let run = self.hand_over(text, false);
-        let outcome =
-            wait_for!(self, event @ (RunnerEvent::Accepted(_) | RunnerEvent::Deferred { .. }) => event);
-        assert_eq!(outcome, RunnerEvent::Accepted(run), "{}", self.screen());
-        run
+        loop {
+            let run = self.hand_over(text, false);
+            match wait_for!(self, event @ (RunnerEvent::Accepted(_) | RunnerEvent::Deferred { .. }) => event)
+            {
+                RunnerEvent::Deferred { why, .. } if why != Deferral::Gone => {
+                    wait_for!(self, RunnerEvent::Ready(_))
+                }
+                outcome => {
+                    assert_eq!(outcome, RunnerEvent::Accepted(run), "{}", self.screen());
+                    return run;
+                }
+            }
+        }
     }
 
     pub async fn ending(&mut self, awaited: RunId) -> TurnEnd {

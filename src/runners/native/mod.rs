@@ -16,6 +16,7 @@ use self::{asks::OpenRequest, feed::Feed, turn::Turn, typing::Unsent};
 use super::{
     Cli, RunnerSpec, Shared,
     agent::{Agent, typeable},
+    echo::Echo,
     hook::signal::SignalDir,
     profiles::{self, layout},
     session::{Driver, LOOK_BACK},
@@ -55,6 +56,8 @@ pub struct Native {
     /// A run that is on record, and whose start the feed is about to tell again.
     recorded_run: Option<RunId>,
     unsent: Option<Unsent>,
+    /// The prompt of a turn that chat stopped, which the CLI may yet put back in its composer.
+    stopped_prompt: Option<Echo>,
     /// The running command starts a new conversation.
     clearing: bool,
     /// The latest prompt to be deferred was a steer, so `Ready` need not wait for the turn's end.
@@ -84,6 +87,7 @@ impl Native {
             turn: checkpoint.run.map(|run| Turn::accepted(run, LiveView::resumed())),
             recorded_run: None,
             unsent: None,
+            stopped_prompt: None,
             clearing: false,
             deferred_steer: false,
             composing: (false, None),
@@ -167,6 +171,10 @@ impl Driver for Native {
         }
         if screen.ended.is_some() {
             self.close_requests(agent);
+            return Ok(());
+        }
+        if self.clear_stopped_prompt(agent, screen).await? {
+            agent.look_by(Instant::now());
             return Ok(());
         }
         self.still.see(screen);

@@ -10,7 +10,7 @@ use crate::{
     runners::{
         Cli,
         agent::Agent,
-        echo::Anchor,
+        echo::{Anchor, Echo},
         plain::turn_text,
         profiles::{self, Fact, layout},
         tmux::{Screen, TmuxError},
@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// How long after an interrupt Claude may put the prompt back in its composer.
+/// How long after an interrupt the prompt usually takes to be put back in the composer.
 const RESTORE_PATIENCE: Duration = Duration::from_millis(300);
 
 pub struct Turn {
@@ -34,12 +34,13 @@ pub struct Turn {
     pub view: LiveView,
     pub was_busy: bool,
     pub interrupted: Option<Interruption>,
+    /// The prompt as the CLI took it.
+    prompt: Option<Echo>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Interruption {
     pub at: Instant,
-    composer_was_blank: bool,
     command_was_running: bool,
 }
 
@@ -55,6 +56,7 @@ impl Turn {
             view,
             was_busy: false,
             interrupted,
+            prompt: None,
         }
     }
 
@@ -107,6 +109,7 @@ impl Native {
 
     pub(super) fn open(&mut self, agent: &mut Agent, run: RunId, row: usize) -> &mut Turn {
         agent.begin(run, Anchor { row, ..Anchor::default() });
+        self.stopped_prompt = None;
         (agent.memory.checkpoint.run, agent.memory.checkpoint.steers) = (Some(run), Vec::new());
         self.turn.insert(Turn::accepted(run, LiveView::default()))
     }
@@ -120,18 +123,22 @@ impl Native {
         if agent.memory.session_id.as_ref() != Some(&session_id) {
             agent.set_session_id(Some(session_id)).await?;
         }
+        let echo = Echo::of(&text);
         match &mut self.turn {
             Some(turn) => {
                 self.unsent.take_if(|unsent| unsent.prompt == turn.run);
                 (turn.expected_since, turn.command) = (None, None);
                 turn.accept(agent);
-                Ok(())
             }
             None if profiles::is_notification(&text) => {
-                self.start_unprompted(agent, TurnStarter::Agent, String::new()).await
+                self.start_unprompted(agent, TurnStarter::Agent, String::new()).await?;
             }
-            None => self.start_unprompted(agent, TurnStarter::Desk, text).await,
+            None => self.start_unprompted(agent, TurnStarter::Desk, text).await?,
         }
+        if let Some(turn) = &mut self.turn {
+            turn.prompt = Some(echo);
+        }
+        Ok(())
     }
 
     async fn start_unprompted(
@@ -171,7 +178,7 @@ impl Native {
         }
         let carried = end.carried_over.first().copied();
         if let Some(interruption) = turn.interrupted.filter(|_| carried.is_none()) {
-            self.tidy_after(agent, interruption).await?;
+            self.tidy_after(agent, interruption, turn.prompt.take()).await?;
         }
         agent.place.store(RunnerEvent::TurnEnded { run: turn.run, end }).await;
         self.rest_row = screen.first_row() + layout::conversation(self.cli, screen).len();
@@ -216,8 +223,6 @@ impl Native {
         }
         turn.interrupted = Some(Interruption {
             at: Instant::now(),
-            composer_was_blank: layout::composer(self.cli, &screen)
-                .is_none_or(|composer| composer.looks_blank),
             command_was_running: layout::work(self.cli, &screen, 0)
                 .lines
                 .iter()
@@ -226,23 +231,37 @@ impl Native {
         agent.pane.press(&["Escape"]).await
     }
 
-    async fn tidy_after(&mut self, agent: &mut Agent, interruption: Interruption) -> Result<(), TmuxError> {
-        let cli = self.cli;
-        if !interruption.composer_was_blank {
-            return Ok(());
-        }
-        let holds_text =
-            |screen: &Screen| layout::composer(cli, screen).is_some_and(|composer| !composer.looks_blank);
-        let is_restored = agent.pane.look_until(Instant::now() + RESTORE_PATIENCE, holds_text).await?.1;
-        // Codex restores no prompt. Half redrawn it can seem to, and Ctrl-C in its empty composer quits.
-        if is_restored && cli != Cli::Codex {
-            self.clear_composer(agent).await?;
-        }
-        if cli == Cli::Codex && interruption.command_was_running {
+    async fn tidy_after(
+        &mut self,
+        agent: &mut Agent,
+        interruption: Interruption,
+        prompt: Option<Echo>,
+    ) -> Result<(), TmuxError> {
+        match (self.cli, prompt) {
             // Codex leaves the command running until it is told this.
-            self.type_command(agent, "/stop").await?;
+            (Cli::Codex, _) if interruption.command_was_running => self.type_command(agent, "/stop").await,
+            (Cli::Claude | Cli::Gemini, Some(prompt)) => {
+                let is_restored = |screen: &Screen| layout::composer_ends_with(self.cli, screen, &prompt);
+                let (screen, _) =
+                    agent.pane.look_until(Instant::now() + RESTORE_PATIENCE, is_restored).await?;
+                self.stopped_prompt = Some(prompt);
+                self.clear_stopped_prompt(agent, &screen).await.map(drop)
+            }
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// Says whether it was there. Other text is somebody's own, and stays.
+    pub(super) async fn clear_stopped_prompt(
+        &mut self,
+        agent: &Agent,
+        screen: &Screen,
+    ) -> Result<bool, TmuxError> {
+        let is_restored = |prompt: &mut Echo| layout::composer_ends_with(self.cli, screen, prompt);
+        if self.stopped_prompt.take_if(is_restored).is_none() {
+            return Ok(false);
+        }
+        self.clear_composer(agent).await.map(|()| true)
     }
 
     /// Once signals are lost, the answer is what the screen shows.

@@ -86,6 +86,36 @@ impl Native {
         Ok((!is_blank).then_some(Deferral::Composing))
     }
 
+    /// The screen once the prompt may be typed. Defers it unless what is in the way is about to pass.
+    async fn room_for(
+        &mut self,
+        agent: &mut Agent,
+        prompt: PromptId,
+        steering: bool,
+    ) -> Result<Option<Screen>, TmuxError> {
+        let (wound_down, redrawn) = (Instant::now() + WIND_DOWN, Instant::now() + REDRAW);
+        loop {
+            let screen = self.look(agent).await?;
+            if self.clear_stopped_prompt(agent, &screen).await? {
+                continue;
+            }
+            self.watch_requests(agent, &screen);
+            self.watch_unsent(agent, &screen).await?;
+            let Some(why) = self.obstacle(agent, &screen, steering).await? else { return Ok(Some(screen)) };
+            let deadline = match why {
+                Deferral::Busy if steering => self.unsent.is_some().then_some(wound_down),
+                Deferral::Busy => self.turn.is_none().then_some(wound_down),
+                Deferral::Dialog | Deferral::Composing => self.requests.is_empty().then_some(redrawn),
+                Deferral::Gone => None,
+            };
+            if !agent.pane.changed_before(deadline.unwrap_or_else(Instant::now)).await {
+                self.deferred_steer = steering;
+                agent.defer(prompt, why);
+                return Ok(None);
+            }
+        }
+    }
+
     pub(super) async fn submit(
         &mut self,
         agent: &mut Agent,
@@ -93,22 +123,7 @@ impl Native {
         text: &str,
         is_command: bool,
     ) -> Result<(), TmuxError> {
-        let (deadline, redrawn) = (Instant::now() + WIND_DOWN, Instant::now() + REDRAW);
-        let screen = loop {
-            let screen = self.look(agent).await?;
-            self.watch_requests(agent, &screen);
-            match self.obstacle(agent, &screen, false).await? {
-                None => break screen,
-                Some(Deferral::Busy) if self.turn.is_none() && agent.pane.changed_before(deadline).await => {}
-                Some(Deferral::Dialog | Deferral::Composing)
-                    if self.requests.is_empty() && agent.pane.changed_before(redrawn).await => {}
-                Some(why) => {
-                    self.deferred_steer = false;
-                    agent.defer(run, why);
-                    return Ok(());
-                }
-            }
-        };
+        let Some(screen) = self.room_for(agent, run, false).await? else { return Ok(()) };
         let is_command = is_command && text.starts_with('/');
         let start = screen.first_row() + layout::conversation(self.cli, &screen).len();
         let turn = self.open(agent, run, start);
@@ -134,23 +149,8 @@ impl Native {
         prompt: PromptId,
         text: &str,
     ) -> Result<(), TmuxError> {
-        let (deadline, redrawn) = (Instant::now() + WIND_DOWN, Instant::now() + REDRAW);
-        loop {
-            let screen = self.look(agent).await?;
-            self.watch_requests(agent, &screen);
-            self.watch_unsent(agent, &screen).await?;
-            match self.obstacle(agent, &screen, true).await? {
-                None => break,
-                Some(Deferral::Busy)
-                    if self.unsent.is_some() && agent.pane.changed_before(deadline).await => {}
-                Some(Deferral::Dialog | Deferral::Composing)
-                    if self.requests.is_empty() && agent.pane.changed_before(redrawn).await => {}
-                Some(why) => {
-                    self.deferred_steer = true;
-                    agent.defer(prompt, why);
-                    return Ok(());
-                }
-            }
+        if self.room_for(agent, prompt, true).await?.is_none() {
+            return Ok(());
         }
         agent.memory.checkpoint.steers.push(prompt);
         self.type_prompt(agent, prompt, &as_message(text)).await
@@ -262,7 +262,7 @@ impl Native {
         };
         if holds_text(&agent.pane.look(0).await?) {
             agent.pane.press(&["C-c"]).await?;
-            agent.pane.look_until(Instant::now() + WIND_DOWN, |screen| !holds_text(screen)).await?;
+            agent.pane.look_until(Instant::now() + ECHO_PATIENCE, |screen| !holds_text(screen)).await?;
         }
         Ok(())
     }

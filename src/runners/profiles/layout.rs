@@ -2,6 +2,7 @@
 
 use crate::runners::{
     Cli,
+    echo::Echo,
     menu::unboxed,
     pattern::built_in,
     tmux::Screen,
@@ -51,6 +52,15 @@ pub fn composer(cli: Cli, screen: &Screen) -> Option<Composer> {
         _ => (false, has_cursor && screen.cursor_column <= 2),
     };
     Some(Composer { top, row, looks_blank: !in_shell_mode && (certainly_blank || may_be_text), may_be_text })
+}
+
+/// Whether the last thing in the composer is that text, or what stands for a long paste.
+pub fn composer_ends_with(cli: Cli, screen: &Screen, text: &Echo) -> bool {
+    let Some(composer) = composer(cli, screen).filter(|composer| !composer.looks_blank) else { return false };
+    let rows = &screen.rows[composer.row..];
+    let rows = trimmed(&rows[..rows.iter().position(|row| is_chrome(row)).unwrap_or(rows.len())]);
+    text.ends(rows).any(|(last, _)| last + 1 == rows.len())
+        || matches!(rows, [row] if built_in!(r"^ ?[❯>*]\s+\[Pasted [^\]]*\]$").is_match(row))
 }
 
 /// A placeholder is dim, or has a colour that starts behind the marker; typed text has neither.
@@ -187,6 +197,26 @@ mod tests {
                 assert_eq!(composer(cli, &screen).is_none(), is_dialog, "{cli:?} {name}");
                 assert_eq!(Menu::find(&screen.rows).is_some(), is_dialog, "{cli:?} {name}");
             }
+        }
+    }
+
+    #[test]
+    fn a_restored_prompt_is_told_from_somebodys_own_text() {
+        let prompt = Echo::of("<user>\nfix the build\n</user>");
+        for (composed, is_ours) in [
+            ("❯ <user>\n  fix the build\n  </user>", true),
+            ("❯ [Pasted text #1 +900 lines]", true),
+            ("❯ <user>\n  fix the build\n  </user> and the docs", false),
+            ("❯ <user>\n  fix the build\n  </user>\n  and the docs", false),
+            ("❯ half a thought", false),
+            ("❯", false),
+        ] {
+            let shown = format!("❯ <user>\n  fix the build\n  </user>\n\n────\n{composed}\n────\n  footer");
+            assert_eq!(
+                composer_ends_with(Cli::Claude, &Screen::showing(&shown), &prompt),
+                is_ours,
+                "{composed}"
+            );
         }
     }
 

@@ -17,6 +17,8 @@ use tokio::{
 };
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// With `h` a frame of synchronized output begins, and with `l` it ends. tmux escapes it so.
+const FRAME_MARK: &[u8] = br"\033[?2026";
 
 #[derive(Debug, thiserror::Error)]
 pub enum TmuxError {
@@ -33,9 +35,14 @@ pub enum TmuxError {
 pub struct Script {
     line: String,
     commands: usize,
+    watch: Option<Arc<Watch>>,
 }
 
 impl Script {
+    pub(super) fn on(self, pane: &Arc<Watch>) -> Self {
+        Self { watch: Some(pane.clone()), ..self }
+    }
+
     pub fn of<W: AsRef<str>>(words: impl IntoIterator<Item = W>) -> Self {
         Self::default().then(words)
     }
@@ -66,6 +73,10 @@ pub struct Watch {
     pub changed: Notify,
     /// The window left one of its sessions.
     pub unlinked: AtomicBool,
+    /// The program has begun a frame of synchronized output, and not ended it.
+    pub drawing: AtomicBool,
+    /// `drawing` as it was when the latest script for this pane ran: tmux keeps output and replies in order.
+    pub was_drawing: AtomicBool,
 }
 
 type Reply = Result<Vec<String>, TmuxError>;
@@ -73,6 +84,7 @@ type Reply = Result<Vec<String>, TmuxError>;
 struct Waiting {
     commands: usize,
     outputs: Vec<String>,
+    watch: Option<Arc<Watch>>,
     reply: oneshot::Sender<Reply>,
 }
 
@@ -114,14 +126,15 @@ impl Control {
 
     /// What each command printed.
     pub async fn run(&self, script: Script) -> Reply {
+        let Script { line, commands, watch } = script;
         let (reply, replied) = oneshot::channel();
         {
             let mut routes = lock(&self.routes);
             if routes.closed {
                 return Err(TmuxError::Lost);
             }
-            routes.waiting.push_back(Waiting { commands: script.commands, outputs: Vec::new(), reply });
-            let _ = self.lines.send(script.line + "\n");
+            routes.waiting.push_back(Waiting { commands, outputs: Vec::new(), watch, reply });
+            let _ = self.lines.send(line + "\n");
         }
         match tokio::time::timeout(REPLY_TIMEOUT, replied).await {
             Ok(reply) => reply.unwrap_or(Err(TmuxError::Lost)),
@@ -154,9 +167,10 @@ async fn read(output: ChildStdout, routes: Arc<Mutex<Routes>>, attach: oneshot::
             Some(Message::Exit) => break,
             Some(Message::Attached) => _ = attach.take().map(|attach| attach.send(())),
             Some(Message::Reply { text, failed }) => lock(&routes).reply(text, failed),
-            Some(Message::Changed { id, unlinked }) => {
+            Some(Message::Changed { id, unlinked, frame_is_open }) => {
                 if let Some(watch) = lock(&routes).watches.get(id).and_then(Weak::upgrade) {
                     watch.unlinked.fetch_or(unlinked, Ordering::Relaxed);
+                    frame_is_open.inspect(|&is_open| watch.drawing.store(is_open, Ordering::Relaxed));
                     watch.changed.notify_one();
                 }
             }
@@ -178,6 +192,9 @@ impl Routes {
         if waiting.outputs.len() < waiting.commands {
             self.waiting.push_front(waiting);
         } else {
+            if let Some(watch) = waiting.watch {
+                watch.was_drawing.store(watch.drawing.load(Ordering::Relaxed), Ordering::Relaxed);
+            }
             let _ = waiting.reply.send(Ok(waiting.outputs));
         }
     }
@@ -194,7 +211,7 @@ impl Routes {
 #[derive(Debug, PartialEq)]
 enum Message<'a> {
     Reply { text: String, failed: bool },
-    Changed { id: &'a [u8], unlinked: bool },
+    Changed { id: &'a [u8], unlinked: bool, frame_is_open: Option<bool> },
     Attached,
     Exit,
 }
@@ -226,8 +243,14 @@ impl Parser {
                 self.guard = Some(rest.to_vec());
                 None
             }
-            b"%output" => Some(Message::Changed { id, unlinked: false }),
-            b"%window-close" | b"%unlinked-window-close" => Some(Message::Changed { id, unlinked: true }),
+            b"%output" => {
+                let mark =
+                    memchr::memmem::rfind(rest, FRAME_MARK).and_then(|at| rest.get(at + FRAME_MARK.len()));
+                Some(Message::Changed { id, unlinked: false, frame_is_open: mark.map(|&mode| mode == b'h') })
+            }
+            b"%window-close" | b"%unlinked-window-close" => {
+                Some(Message::Changed { id, unlinked: true, frame_is_open: None })
+            }
             b"%session-changed" => Some(Message::Attached),
             b"%exit" => Some(Message::Exit),
             _ => None,
@@ -249,6 +272,20 @@ mod tests {
         }
         let text = "%end 7 19 1\n%exit\n".into();
         assert_eq!(parser.feed(b"%end 7 20 1\n"), Some(Message::Reply { text, failed: false }));
+    }
+
+    #[test]
+    fn the_last_mark_in_the_output_says_whether_a_frame_is_being_drawn() {
+        for (output, frame_is_open) in [
+            ("plain [?2026h", None),
+            (r"\033[?2026hhalf a fra", Some(true)),
+            (r"\033[?2026hwhole\033[?2026l", Some(false)),
+            (r"me\033[?2026l\033[?2026hnext", Some(true)),
+        ] {
+            let line = format!("%output %3 {output}\n");
+            let changed = Message::Changed { id: b"%3", unlinked: false, frame_is_open };
+            assert_eq!(Parser::default().feed(line.as_bytes()), Some(changed));
+        }
     }
 
     #[tokio::test]

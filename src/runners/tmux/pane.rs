@@ -1,6 +1,9 @@
 //! One pane: what it shows, when that changes, and typing into it.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use rustix::{
     fs::{Mode, OFlags},
@@ -15,6 +18,9 @@ use super::{Connection, Listed, NOTE_OPTION, Script, TmuxError, control::Watch};
 /// tmux's own `remain-on-exit` announces nothing, and can lose both the last output and the status.
 pub(super) const KEEPER: &str =
     r#"trap : INT QUIT; "$@"; printf '\033]2;clisbot: exited %d\007' $?; exec cat >/dev/null"#;
+
+/// The longest wait for a program to finish drawing a frame.
+const FRAME_PATIENCE: Duration = Duration::from_secs(1);
 
 const FACTS: &str = "#{history_size} #{cursor_x} #{cursor_y} #{pane_width} #{pane_height} #{cursor_flag} \
     #{alternate_on} #{window_active_clients} #{pane_tty} #{pane_title}";
@@ -169,7 +175,7 @@ impl Pane {
     pub async fn look_until_quiet(
         &self,
         deadline: Instant,
-        quiet: std::time::Duration,
+        quiet: Duration,
         mut done: impl FnMut(&Screen) -> bool,
     ) -> Result<Screen, TmuxError> {
         loop {
@@ -202,9 +208,20 @@ impl Pane {
         Ok(self.capture(&["-e"]).await?.rows)
     }
 
+    /// Between two frames, if the program marks them: half drawn, a composer can look like anything.
     async fn capture(&self, flags: &[&str]) -> Result<Screen, TmuxError> {
-        let outputs = self.run(self.capture_script(flags)).await?;
-        Ok(Screen::parse(&outputs[0], &outputs[1]))
+        let deadline = Instant::now() + FRAME_PATIENCE;
+        loop {
+            let outputs = self.run(self.capture_script(flags).on(&self.watch)).await?;
+            if self.watch.was_drawing.load(Ordering::Relaxed) {
+                if self.changed_before(deadline).await {
+                    continue;
+                }
+                // The frame's end is lost, and is not waited for again.
+                self.watch.drawing.store(false, Ordering::Relaxed);
+            }
+            return Ok(Screen::parse(&outputs[0], &outputs[1]));
+        }
     }
 
     fn capture_script(&self, flags: &[&str]) -> Script {
