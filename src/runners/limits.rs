@@ -2,24 +2,24 @@
 
 use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
 
-use super::{Cli, pattern::built_in};
+use super::pattern::built_in;
 use crate::events::{Timestamp, TurnOutcome, Zone};
 
-pub fn classify(cli: Cli, message: &str) -> TurnOutcome {
-    let logged_out = built_in!(
+pub fn classify(message: &str, login_advice: &str) -> TurnOutcome {
+    let names_login = built_in!(
         r"(?i-u)\b401\b|unauthorized|unauthenticated|/login|(log|sign) in again|not logged in|invalid[ _]api[ _]key|api key not valid|token (has )?expired"
     );
     if built_in!(r"(?i-u)usage limit|hit your [a-z ]*limit|limit reached|quota|\b429\b").is_match(message) {
         usage_limit(message)
-    } else if logged_out.is_match(message) {
-        logged_out_of(cli, message)
+    } else if names_login.is_match(message) {
+        logged_out(message, login_advice)
     } else {
         TurnOutcome::Failed(message.into())
     }
 }
 
-pub fn logged_out_of(cli: Cli, message: &str) -> TurnOutcome {
-    TurnOutcome::LoggedOut(format!("{} It said: {message}", cli.login_advice()))
+pub fn logged_out(message: &str, login_advice: &str) -> TurnOutcome {
+    TurnOutcome::LoggedOut(format!("{login_advice} It said: {message}"))
 }
 
 pub fn usage_limit(message: &str) -> TurnOutcome {

@@ -5,6 +5,7 @@
 
 mod acp;
 mod agent;
+mod attendant;
 mod echo;
 pub mod git;
 mod hook;

@@ -18,7 +18,8 @@ use serde_json::json;
 
 use crate::{
     bench::wait_for,
-    model::{RealAgent, on_real_clis, step},
+    model::{RealAgent, on_real_clis},
+    model_server::step,
 };
 
 on_real_clis! {

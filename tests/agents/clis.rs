@@ -9,7 +9,8 @@ use clisbot::{
 
 use crate::{
     bench::{until, wait_for},
-    model::{RealAgent, on_real_clis, step},
+    model::{RealAgent, on_real_clis},
+    model_server::step,
 };
 
 on_real_clis! {

@@ -16,7 +16,8 @@ use serde_json::json;
 
 use crate::{
     bench::{until, wait_for},
-    model::{RealAgent, on_real_clis, step},
+    model::{RealAgent, on_real_clis},
+    model_server::{escalating, step},
 };
 
 on_real_clis! {
@@ -39,7 +40,7 @@ impl RealAgent {
     /// Asks to create a file outside the workspace.
     async fn ask_to_touch(&mut self, name: &str) -> (RunId, Ask) {
         let command = format!("touch \"{}\"", self.home.join(name).display());
-        let script = format!("{} [[result]]", self.escalating(&command));
+        let script = format!("{} [[result]]", escalating(self.cli, &command));
         let run = self.submit(&script).await;
         let ask = self.asked().await;
         assert!(matches!(&ask.kind, AskKind::Permission { detail, .. } if *detail == command), "{ask:?}");

@@ -5,6 +5,8 @@ mod bench;
 mod clis;
 mod dialogs;
 mod model;
+#[path = "../tools/model_server.rs"]
+mod model_server;
 mod plain;
 mod server;
 mod whole;

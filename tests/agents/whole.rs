@@ -9,7 +9,8 @@ use std::{
 
 use crate::{
     bench::until,
-    model::{RealAgent, on_real_clis, step},
+    model::{RealAgent, on_real_clis},
+    model_server::step,
 };
 
 on_real_clis! {

@@ -15,7 +15,7 @@ use super::link::{describe, opening_words};
 use crate::{
     events::{PaneDelta, RunId, TurnOutcome, TurnText},
     runners::{
-        Cli, limits,
+        limits,
         view::{LiveView, Window},
     },
 };
@@ -152,16 +152,12 @@ impl Turn {
 
 fn failure(error: &Error, login_advice: &str) -> TurnOutcome {
     let words = describe(error);
-    // Gemini gives the model API's status as the code. The CLI only picks advice, which is replaced.
-    match (i32::from(error.code), limits::classify(Cli::Gemini, &words)) {
+    // Gemini gives the model API's status as the code.
+    match (i32::from(error.code), limits::classify(&words, login_advice)) {
         (429, _) => limits::usage_limit(&words),
-        (code, outcome)
-            if code == 401
-                || error.code == ErrorCode::AUTH_REQUIRED
-                    && !matches!(outcome, TurnOutcome::UsageLimit { .. })
-                || matches!(outcome, TurnOutcome::LoggedOut(_)) =>
-        {
-            TurnOutcome::LoggedOut(format!("{login_advice} It said: {words}"))
+        (401, _) => limits::logged_out(&words, login_advice),
+        (_, TurnOutcome::Failed(_)) if error.code == ErrorCode::AUTH_REQUIRED => {
+            limits::logged_out(&words, login_advice)
         }
         (_, outcome) => outcome,
     }

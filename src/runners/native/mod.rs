@@ -16,10 +16,10 @@ use self::{asks::OpenRequest, feed::Feed, turn::Turn, typing::Unsent};
 use super::{
     Cli, RunnerSpec, Shared,
     agent::{Agent, typeable},
+    attendant::{Driver, LOOK_BACK},
     echo::Echo,
     hook::signal::SignalDir,
     profiles::{self, layout},
-    session::{Driver, LOOK_BACK},
     tmux::{Screen, TmuxError},
     view::{LiveView, Stillness},
 };

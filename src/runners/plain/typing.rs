@@ -9,8 +9,8 @@ use crate::{
     events::{Deferral, PromptId, PromptMark, RunId, RunnerEvent},
     runners::{
         agent::Agent,
+        attendant::{Driver, LOOK_BACK},
         echo::{Anchor, Echo},
-        session::{Driver, LOOK_BACK},
         tmux::{Screen, TmuxError},
         view::LiveView,
     },

@@ -127,7 +127,7 @@ impl Claude {
             (true, _) => answered(said, Some(text.unwrap_or_default())),
             (false, Some(kind @ "rate_limit")) => limits::usage_limit(text.unwrap_or(kind)),
             (false, Some(kind @ "authentication_failed")) => {
-                limits::logged_out_of(Cli::Claude, text.unwrap_or(kind))
+                limits::logged_out(text.unwrap_or(kind), &Cli::Claude.login_advice())
             }
             (false, kind) => TurnOutcome::Failed(text.or(kind).unwrap_or("the request failed").into()),
         };

@@ -89,7 +89,7 @@ impl Codex {
             (Some(message), _) if error["codex_error_info"] == "usage_limit_exceeded" => {
                 limits::usage_limit(message)
             }
-            (Some(message), _) => limits::classify(Cli::Codex, message),
+            (Some(message), _) => limits::classify(message, &Cli::Codex.login_advice()),
             (None, Some(plan)) => {
                 self.planned = Some((answered(said, Some(&plan)), Instant::now()));
                 let name = format!("plan-{}", event["turn_id"].as_str().unwrap_or_default());

@@ -196,7 +196,7 @@ impl Reader for Gemini {
                 Some((_, earlier)) => *earlier = text,
                 None => turn.said.push((id, text)),
             },
-            Some("error") => turn.failure = Some(limits::classify(Cli::Gemini, &text)),
+            Some("error") => turn.failure = Some(limits::classify(&text, &Cli::Gemini.login_advice())),
             Some("info") if text.starts_with("Request cancelled") => {
                 turn.failure = Some(TurnOutcome::Interrupted)
             }
