@@ -5,23 +5,32 @@ use serde_json::{Map, Value};
 
 use super::{
     Config, ConfigError, Home,
-    check::Unset,
+    check::{self, Unset},
     files::{lock, write_private},
     path::{KeyPath, Step, spelling},
+    resolve,
     schema::VERSION,
     source::Source,
 };
 
+/// Finding a warning's line takes a pass over the file.
+const MAX_WARNINGS: usize = 30;
+
 pub struct Document {
-    pub(super) home: Home,
-    source: Source,
+    home: Home,
+    pub(super) source: Source,
     tree: Value,
 }
 
 impl Document {
     pub fn read(home: &Home) -> Result<Self, ConfigError> {
-        let source = Source::read(&home.config)?;
-        Ok(Self { home: home.clone(), tree: source.parse()?, source })
+        Self::parse(home, Source::read(&home.config)?)
+    }
+
+    pub(super) fn parse(home: &Home, source: Source) -> Result<Self, ConfigError> {
+        let mut document = Self { home: home.clone(), tree: source.parse()?, source };
+        document.upgrade()?;
+        Ok(document)
     }
 
     /// Changes the file under its lock. Nothing is written if `change` fails, changes nothing, or leaves
@@ -43,15 +52,20 @@ impl Document {
 
     /// What the document means as it now stands. Values that refer to unset variables are left out.
     pub fn config(&self) -> Result<Config, ConfigError> {
-        Config::resolve(&self.home, &self.source, &self.tree, Unset::Skip)
+        self.resolve(Unset::Skip)
     }
 
-    fn is_outdated(&self) -> bool {
-        let numbers = |version: &str| -> Vec<u32> {
-            version.split(['.', '-']).map_while(|number| number.parse().ok()).collect()
-        };
-        let written = self.get(&KeyPath::of("meta.schemaVersion")).and_then(Value::as_str);
-        numbers(written.unwrap_or_default()) < numbers(VERSION)
+    pub(super) fn resolve(&self, unset: Unset) -> Result<Config, ConfigError> {
+        let mut warnings = Vec::new();
+        let mut config = check::typed(&self.tree, unset, &mut warnings)
+            .and_then(|file| resolve::resolve(&self.home, file, &mut warnings))
+            .map_err(|problem| ConfigError(self.source.describe(&problem)))?;
+        config.warnings =
+            warnings.iter().take(MAX_WARNINGS).map(|warning| self.source.describe(warning)).collect();
+        if warnings.len() > MAX_WARNINGS {
+            config.warnings.push(format!("and {} more", warnings.len() - MAX_WARNINGS));
+        }
+        Ok(config)
     }
 
     fn save(&mut self) -> Result<(), ConfigError> {

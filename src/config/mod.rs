@@ -11,6 +11,7 @@ mod places;
 mod resolve;
 mod schema;
 mod source;
+mod upgrade;
 mod variables;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc};
@@ -24,7 +25,6 @@ pub use path::{KeyPath, quoted, suggestion};
 pub use places::{BotPlace, item_text};
 pub use resolve::{LOCAL_PREFIX, LOCAL_SHELL, host_zone, local_agent};
 pub use schema::{BotType, CredentialType, json_schema};
-use serde_json::Value;
 use source::Source;
 pub use variables::referenced_variable;
 
@@ -77,51 +77,42 @@ pub struct MonitorPolicy {
     pub alert_every: Option<Millis>,
 }
 
-/// Finding a warning's line takes a pass over the file.
-const MAX_WARNINGS: usize = 30;
-
 impl Config {
     /// A missing file is an empty config.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        Self::from_source(home, &Source::read(&home.config)?)
+        Document::read(home)?.resolve(Unset::Refuse)
     }
 
-    /// For the daemon: as `load`, and keeps a copy of a good file. If the file is wrong and a copy
+    /// As `load`, and keeps a copy of a good file. If the file is wrong and a copy
     /// exists, gives that config together with the error.
     pub fn load_or_last_good(home: &Home) -> Result<(Self, Option<ConfigError>), ConfigError> {
         let copy = home.state.join("clisbot.last-good.json");
         let kept = source::read_text(&copy).ok().flatten();
-        match Source::read(&home.config).and_then(|source| Ok((Self::from_source(home, &source)?, source))) {
-            Ok((mut config, source)) => {
+        match Document::read(home).and_then(|document| Ok((document.resolve(Unset::Refuse)?, document))) {
+            Ok((mut config, Document { source, .. })) => {
                 if kept.as_ref() != Some(&source.text) {
-                    config
-                        .warnings
-                        .extend(files::write_private(&copy, &source.text).err().map(|error| error.0));
+                    let failure = files::write_private(&copy, &source.text).err();
+                    config.warnings.extend(failure.map(|error| error.0));
                 }
                 Ok((config, None))
             }
-            Err(error) => match kept.map(|text| Self::from_source(home, &Source { file: copy, text })) {
-                Some(Ok(config)) => Ok((config, Some(error))),
-                _ => Err(error),
-            },
+            Err(error) => {
+                let load = |text| Document::parse(home, Source { file: copy, text })?.resolve(Unset::Refuse);
+                match kept.map(load) {
+                    Some(Ok(config)) => Ok((config, Some(error))),
+                    _ => Err(error),
+                }
+            }
         }
     }
 
-    fn from_source(home: &Home, source: &Source) -> Result<Self, ConfigError> {
-        Self::resolve(home, source, &source.parse()?, Unset::Refuse)
-    }
-
-    fn resolve(home: &Home, source: &Source, tree: &Value, unset: Unset) -> Result<Self, ConfigError> {
-        let mut warnings = Vec::new();
-        let mut config = check::typed(tree, unset, &mut warnings)
-            .and_then(|file| resolve::resolve(home, file, &mut warnings))
-            .map_err(|problem| ConfigError(source.describe(&problem)))?;
-        config.warnings =
-            warnings.iter().take(MAX_WARNINGS).map(|warning| source.describe(warning)).collect();
-        if warnings.len() > MAX_WARNINGS {
-            config.warnings.push(format!("and {} more", warnings.len() - MAX_WARNINGS));
-        }
-        Ok(config)
+    /// The id as the config spells it, for a built-in agent too.
+    pub fn agent_named(&self, written: &str) -> Result<AgentId, ConfigError> {
+        let known = self.settings.agents.keys().find(|id| id.as_str().eq_ignore_ascii_case(written.trim()));
+        known.cloned().ok_or_else(|| {
+            let nearest = suggestion(written, self.agent_ids().map(AgentId::as_str));
+            ConfigError(format!("there is no agent {} in `clisbot agents list`{nearest}", quoted(written)))
+        })
     }
 
     /// An id that the config does not list runs on the defaults.

@@ -1,7 +1,7 @@
 //! Files written by the TypeScript clisbot.
 
 use clisbot::{
-    events::{AgentPermissions, MINUTE, Permission},
+    events::{AgentPermissions, Keyword, MINUTE, Permission, Rights},
     projections::access::standing,
     runners::{Cli, Resume},
 };
@@ -100,5 +100,56 @@ fn its_queues_and_loops_carry_on() {
         listed.sort();
         assert!(!stored.is_empty());
         assert_eq!(listed, stored);
+    }
+}
+
+#[test]
+fn an_older_file_keeps_its_meaning_before_and_after_it_is_rewritten() {
+    let admin = Rights::AGENT_ADMIN.iter().map(Keyword::word);
+    let newer = ["contactsManage", "groupsManage", "sensitiveChannelActionManage", "runApprove"];
+    let allow: Vec<_> = admin.filter(|word| !newer.contains(word)).collect();
+    let older = json!({
+        "meta": {"schemaVersion": "0.1.43"},
+        "bots": {
+            "defaults": {"groupPolicy": "allowlist"},
+            "telegram": {
+                "defaults": {"enabled": true, "groupPolicy": "open"},
+                "default": {
+                    "botToken": "${TELEGRAM_BOT_TOKEN}",
+                    "directMessages": {"dm:*": {"policy": "allowlist"}, "dm:7": {"policy": "open"}},
+                    "groups": {"*": {"enabled": false, "policy": "disabled"}, "-5": {}},
+                },
+            },
+        },
+        "agents": {"defaults": {
+            "auth": {"roles": {"admin": {"allow": allow, "users": ["telegram:9"]}}},
+            "runner": {"defaults": {"startupDelayMs": 3000}},
+        }},
+    });
+    let scratch = Scratch::with(&older).with_tokens();
+    for version in ["0.1.43", "0.1.53"] {
+        assert_eq!(scratch.file()["meta"]["schemaVersion"], version);
+        assert_eq!(scratch.json("config check")["warnings"], json!([]));
+        assert_eq!(scratch.explained("telegram dm:7", "policy"), "allowlist from bot");
+        assert_eq!(scratch.explained("telegram group:-5", "policy"), "open from bot's * route");
+        assert_eq!(scratch.explained("telegram group:-6", "admitted"), "false from bot");
+        let settings = scratch.config().settings;
+        assert_eq!(settings.agents["default"].limits.startup_timeout, 2 * MINUTE);
+        assert_eq!(standing(&settings, &"telegram:9".into(), &"default".into()).rights, Rights::AGENT_ADMIN);
+        scratch.ok("timezone set UTC");
+    }
+
+    let mut by_hand = older;
+    by_hand["meta"] = json!({});
+    let scratch = Scratch::with(by_hand);
+    assert_eq!(scratch.explained("telegram dm:7", "policy"), "open from route");
+    assert_eq!(scratch.config().settings.agents["default"].limits.startup_timeout, 3000);
+}
+
+#[test]
+fn the_layout_from_before_bots_is_refused_with_the_way_out() {
+    let scratch = Scratch::with(json!({"channels": {"telegram": {"enabled": true}}}));
+    for line in ["config check", "start", "timezone set UTC"] {
+        scratch.refuses(line, "start its version 0.1.53 once");
     }
 }

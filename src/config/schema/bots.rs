@@ -46,6 +46,7 @@ sections! {
         /// Which direct messages share a conversation.
         pub dm_scope: Option<DmScope>,
         _require_mention: Unused,
+        _group_policy: Unused,
         #[serde(flatten)]
         pub layer: Layer,
     }
