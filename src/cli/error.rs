@@ -15,8 +15,9 @@ impl CliError {
         Self { message: message.into(), hint: None }
     }
 
-    pub fn message(&self) -> &str {
-        &self.message
+    /// For a warning, or an entry in a list.
+    pub fn on_one_line(&self) -> String {
+        [&self.message].into_iter().chain(&self.hint).cloned().collect::<Vec<_>>().join("; ")
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {

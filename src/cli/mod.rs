@@ -3,8 +3,12 @@
 mod error;
 mod history;
 mod manage;
+mod needs;
+mod output;
+mod route_name;
 mod runtime;
 mod setup;
+mod words;
 
 use std::{env, ffi::OsStr, process::ExitCode};
 

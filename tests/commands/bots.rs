@@ -163,3 +163,15 @@ fn time_zones_are_checked_and_surveyed() {
     assert_eq!(scratch.explained("slack dm:U1", "timezone"), "America/Lima from agent");
     scratch.says("timezone doctor", "agents.list[0].timezone");
 }
+
+#[test]
+fn an_api_bots_forwarding_secrets_are_not_shown() {
+    let send = json!({"url": format!("https://desk.example/{SECRET}"), "headers": {"X-Key": SECRET}});
+    let bot = json!({"ingress": {"auth": {"tokenEnv": "CI_TOKEN"}}, "actions": {"message.send": send}});
+    let shown = Scratch::with(json!({"bots": {"api": {"ci": bot}}})).json("bots get --channel api --bot ci");
+    assert_eq!(
+        shown["config"]["actions"]["message.send"],
+        json!({"url": "***", "headers": {"X-Key": "***"}})
+    );
+    assert_eq!(shown["config"]["ingress"]["auth"]["tokenEnv"], "CI_TOKEN");
+}

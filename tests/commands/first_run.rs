@@ -1,5 +1,7 @@
 //! `init`, which shares its flags and their effect with `start`.
 
+use std::process::Command;
+
 use clisbot::events::BotId;
 use serde_json::json;
 
@@ -99,4 +101,36 @@ fn doctor_names_each_fault_with_its_fix() {
     scratch.variables.insert("PATH", scratch.root().display().to_string());
     scratch.refuses("doctor --offline", "npm install -g @google/gemini-cli");
     scratch.refuses("doctor --offline", "FAIL  tmux");
+}
+
+/// A `PATH` that holds only these programs, each of which prints one line.
+fn with_programs(programs: &[(&str, &str)]) -> Scratch {
+    let mut scratch = Scratch::new().with_tokens();
+    for (name, line) in programs {
+        let path = scratch.root().join(name);
+        // Written by a child: a file that this process has open for writing cannot be run.
+        let script = r#"printf '#!/bin/sh\necho %s\n' "$1" >"$0" && chmod +x "$0""#;
+        assert!(Command::new("sh").args(["-c", script]).arg(path).arg(line).status().unwrap().success());
+    }
+    scratch.variables.insert("PATH", scratch.root().display().to_string());
+    scratch
+}
+
+#[test]
+fn a_missing_or_old_tmux_is_the_first_thing_said() {
+    let (_, said) = with_programs(&[]).run("chat");
+    assert!(said.starts_with("error tmux is not on PATH") && said.contains("install tmux"), "{said}");
+    for line in ["chat", "ui"] {
+        with_programs(&[("tmux", "tmux 3.0a")]).refuses(line, "tmux 3.0a is too old");
+    }
+}
+
+#[test]
+fn whoever_has_another_cli_is_led_to_it() {
+    let scratch = with_programs(&[("tmux", "tmux 3.4"), ("claude", "2.1.0")]);
+    scratch.says("doctor", "ok    claude: 2.1.0");
+    scratch.ok("bots add --channel telegram --bot-token TELEGRAM_BOT_TOKEN");
+    scratch.refuses("start", "clisbot start --cli claude");
+    scratch.says("status", "`clisbot start` prints a new owner code");
+    scratch.refuses("chat --agent defualt", "did you mean `default`");
 }

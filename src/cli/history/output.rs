@@ -8,10 +8,10 @@ use std::{
 };
 
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
+pub use crate::cli::output::harmless;
 use crate::{
-    cli::{CliError, CliResult},
+    cli::{CliError, CliResult, output::aligned},
     daemon::files,
     events::Seq,
 };
@@ -55,22 +55,8 @@ impl Out {
 
     pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: Vec<[String; N]>) -> CliResult {
         let rows = [vec![headings.map(String::from)], rows].concat();
-        let widths: [usize; N] =
-            std::array::from_fn(|nth| rows.iter().map(|row| row[nth].width()).max().unwrap_or(0));
-        let padded =
-            |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width - cell.width() + 2));
-        rows.iter().try_for_each(|row| self.line(row.iter().zip(widths).map(padded).collect::<String>()))
+        aligned(&rows).iter().try_for_each(|line| self.line(line))
     }
-}
-
-/// Nothing in it moves a terminal's cursor or reorders its line.
-pub fn harmless(text: &str) -> String {
-    text.replace(
-        |letter: char| {
-            letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        },
-        "\u{fffd}",
-    )
 }
 
 /// The file appears whole or not at all, and only its owner can read it.

@@ -8,10 +8,7 @@ use super::{
     request,
 };
 use crate::{
-    cli::{
-        CliError, CliResult,
-        setup::{output::Format, words},
-    },
+    cli::{CliError, CliResult, output::Format, words},
     config::{Home, zone_name},
     daemon::Client,
     events::{

@@ -10,7 +10,7 @@ mod worktrees;
 
 use clap::Subcommand;
 
-use super::{CliResult, setup::output::say};
+use super::{CliResult, output::say};
 use crate::{
     config::Home,
     daemon::Client,

@@ -8,7 +8,7 @@ use crate::{
     channels::Platform,
     cli::{
         CliResult,
-        setup::output::{Format, table},
+        output::{Format, table},
     },
     config::{Home, ids::platform_named},
     daemon::Client,

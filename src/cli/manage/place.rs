@@ -5,7 +5,7 @@ use clap::Args;
 use super::MOST_LISTED;
 use crate::{
     channels::{Platform, Target},
-    cli::{CliError, CliResult, setup::route_name},
+    cli::{CliError, CliResult, route_name},
     config::{
         BotPlace, Home,
         ids::{platform_named, principal_parts},

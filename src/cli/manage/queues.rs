@@ -8,7 +8,7 @@ use super::{
     request,
 };
 use crate::{
-    cli::{CliResult, setup::output::Format},
+    cli::{CliResult, output::Format},
     config::Home,
     events::Operation,
     projections::{

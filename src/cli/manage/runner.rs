@@ -1,7 +1,7 @@
 //! `clisbot runner`, and its shorthands `inspect`, `watch` and `attach`.
 
 use std::{
-    collections::BTreeMap,
+    collections::BTreeSet,
     io::{self, IsTerminal, Write},
     num::NonZeroUsize,
     os::unix::process::CommandExt,
@@ -17,7 +17,7 @@ use super::MOST_LISTED;
 use crate::{
     cli::{
         CliError, CliResult,
-        setup::output::{Format, cell, say},
+        output::{Format, cell, say},
     },
     config::{Config, Home, suggestion},
     daemon::{Client, Mask, wall_time},
@@ -114,20 +114,26 @@ impl Server {
 
     fn runners(&self) -> CliResult<Vec<Runner>> {
         let sessions = runners::list_tmux_sessions(&self.socket).map_err(CliError::new)?;
-        let mut unclaimed: BTreeMap<_, _> =
-            sessions.into_iter().map(|session| (session.name.clone(), session)).collect();
-        let most = if unclaimed.is_empty() { 0 } else { MOST_LISTED };
-        let claim = |conversation: Conversation| {
-            let name = runners::tmux_name(
-                &conversation.key,
-                &self.config.runner_in(&conversation.agent, &conversation.key),
-            );
-            unclaimed.remove(&name).map(|_| Runner { name, conversation: Some(conversation) })
-        };
-        let mut runners: Vec<_> =
-            self.client.conversations(Having::Anything, most)?.into_iter().filter_map(claim).collect();
-        runners.extend(unclaimed.into_keys().map(|name| Runner { name, conversation: None }));
+        let names: BTreeSet<_> = sessions.into_iter().map(|session| session.name).collect();
+        let mut runners = Vec::new();
+        // Only a session without a live agent, such as one for `/bash`, needs a look at every conversation.
+        for having in [Having::LiveRunner, Having::Anything] {
+            if runners.len() < names.len() {
+                runners = self.with_sessions(having, &names)?;
+            }
+        }
+        let claimed: BTreeSet<_> = runners.iter().map(|runner| runner.name.clone()).collect();
+        runners
+            .extend(names.difference(&claimed).map(|name| Runner { name: name.clone(), conversation: None }));
         Ok(runners)
+    }
+
+    fn with_sessions(&self, having: Having, names: &BTreeSet<String>) -> CliResult<Vec<Runner>> {
+        let runner = |of: Conversation| {
+            let name = runners::tmux_name(&of.key, &self.config.runner_in(&of.agent, &of.key));
+            names.contains(&name).then_some(Runner { name, conversation: Some(of) })
+        };
+        Ok(self.client.conversations(having, MOST_LISTED)?.into_iter().filter_map(runner).collect())
     }
 
     fn pane(&self, name: &str, lines: u32) -> Result<String, String> {

@@ -6,11 +6,8 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::{
-    cli::{
-        CliError, CliResult,
-        setup::{output::Format, words},
-    },
-    config::{Config, Home, local_agent, quoted},
+    cli::{CliError, CliResult, output::Format, words},
+    config::{Config, Home, local_agent},
     projections::wording::excerpt,
     runners::{self, Cli, RunnerSpec},
 };
@@ -39,12 +36,8 @@ impl Command {
     pub fn run(self, home: &Home) -> CliResult {
         let Self::List { agent, workspace, cli, limit, format } = self;
         let (config, _) = Config::load_or_last_good(home)?;
-        let wanted = agent.as_deref().unwrap_or(config.settings.default_agent.as_str());
-        let agent = config.settings.agents.keys().find(|id| id.as_str().eq_ignore_ascii_case(wanted));
-        let agent = agent.ok_or_else(|| {
-            CliError::new(format!("there is no agent {}", quoted(wanted))).hint("clisbot agents list")
-        })?;
-        let own = config.runner(agent);
+        let agent = config.agent_named(agent.as_deref().unwrap_or(config.settings.default_agent.as_str()))?;
+        let own = config.runner(&agent);
         let folder = match &workspace {
             Some(folder) => folder
                 .canonicalize()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         CliResult,
-        setup::output::{Format, say},
+        output::{Format, say},
     },
     config::{Config, Home},
     daemon::{self, Client, block_on},
@@ -45,7 +45,7 @@ impl Command {
             worktrees: Worktrees(home.worktrees()),
         };
         match self {
-            Self::List(format) => format.list(block_on(survey.rows())?, &COLUMNS, "No worktrees."),
+            Self::List(format) => format.list(block_on(survey.rows())?, &COLUMNS, "no worktrees"),
             Self::Prune { ignored } => {
                 survey.client.authorize("worktrees prune", Permission::ConfigManage)?;
                 block_on(survey.prune(ignored))?;
@@ -80,7 +80,7 @@ impl Survey {
     async fn prune(&self, ignored_too: bool) -> daemon::Result {
         let worktrees = self.worktrees.list()?;
         if worktrees.is_empty() {
-            say("No worktrees.");
+            say("no worktrees");
         }
         for worktree in worktrees {
             let _lock = self.worktrees.lock().await?;

@@ -9,14 +9,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clap::Args;
+use clap::{Args, builder::PossibleValuesParser};
 
-use super::lifecycle::{require_cli, require_tmux};
+use super::lifecycle::ensure_daemon;
 use crate::{
-    cli::{CliError, CliResult},
-    config::{Config, Home, LOCAL_PREFIX},
-    daemon::{Client, files, find_program, presence::Role, process::spawn_monitor},
-    events::{AgentId, Purpose, codec::MAX_ENCODED},
+    cli::{CliError, CliResult, needs},
+    config::{Config, Home, LOCAL_SHELL, local_agent},
+    daemon::{Client, files, presence::Role},
+    events::{AgentId, Keyword, Purpose, codec::MAX_ENCODED},
     projections::MAX_MESSAGE_BYTES,
     protocol::{LocalMessage, Seen, Typed, frame},
     runners::Cli,
@@ -32,11 +32,15 @@ const RESTART_GAP: Duration = Duration::from_secs(2);
 #[derive(Args)]
 pub struct Chat {
     /// The agent CLI to talk to [default: the first one on PATH]
-    #[arg(long, value_parser = ["codex", "claude", "gemini", "shell"], ignore_case = true)]
+    #[arg(long, value_parser = clis_and_shell(), ignore_case = true)]
     cli: Option<String>,
     /// An agent of the config to talk to
     #[arg(long, conflicts_with = "cli")]
     agent: Option<String>,
+}
+
+fn clis_and_shell() -> PossibleValuesParser {
+    PossibleValuesParser::new(Cli::ALL.map(Cli::command).into_iter().chain(["shell"]))
 }
 
 impl Chat {
@@ -47,8 +51,12 @@ impl Chat {
         }
         let (config, _) = Config::load_or_last_good(home)?;
         let agent = self.choose(&config)?;
-        require_tmux()?;
-        require_cli(&config, &agent)?;
+        needs::tmux_for(&config, [&agent].into_iter())?;
+        needs::program_of(&config, &agent)?;
+        if agent.as_str() == LOCAL_SHELL && self.cli.is_none() && self.agent.is_none() {
+            let clis = Cli::ALL.map(Cli::command).join(", ");
+            eprintln!("No agent CLI ({clis}) is on PATH, so this is a plain shell.");
+        }
         let piped = (!io::stdin().is_terminal()).then(piped_prompt).transpose()?;
         ensure_daemon(home)?;
         let (happened, happenings) = mpsc::channel();
@@ -75,24 +83,12 @@ impl Chat {
         terminal.converse(&happenings)
     }
 
-    fn choose(self, config: &Config) -> CliResult<AgentId> {
-        if let Some(agent) = self.agent {
-            let known = config.settings.agents.keys().chain([&config.settings.default_agent]);
-            return known
-                .into_iter()
-                .find(|id| id.as_str().eq_ignore_ascii_case(&agent))
-                .cloned()
-                .ok_or_else(|| {
-                    CliError::new(format!("the config has no agent `{agent}`")).hint("clisbot agents list")
-                });
-        }
-        let clis = Cli::ALL.map(Cli::command);
-        let installed = || clis.into_iter().find(|cli| find_program(cli).is_some());
-        let cli = self.cli.as_deref().or_else(installed).unwrap_or_else(|| {
-            eprintln!("No agent CLI ({}) is on PATH, so this is a plain shell.", clis.join(", "));
-            "shell"
-        });
-        Ok(format!("{LOCAL_PREFIX}{}", cli.to_lowercase()).into())
+    fn choose(&self, config: &Config) -> CliResult<AgentId> {
+        Ok(match (&self.agent, &self.cli) {
+            (Some(agent), _) => config.agent_named(agent)?,
+            (None, Some(cli)) => Cli::from_word(cli).map_or(LOCAL_SHELL.into(), local_agent),
+            (None, None) => needs::first_installed_cli().map_or(LOCAL_SHELL.into(), local_agent),
+        })
     }
 }
 
@@ -104,19 +100,6 @@ fn piped_prompt() -> CliResult<String> {
         }
         text => Ok(text.into()),
     }
-}
-
-pub(super) fn ensure_daemon(home: &Home) -> CliResult {
-    let is_up = || Role::Monitor.is_taken(home) || Role::Worker.is_taken(home);
-    if !is_up() {
-        match spawn_monitor(home) {
-            Ok(()) => eprintln!("Started clisbot in the background; `clisbot stop` ends it."),
-            // Another command started it at the same moment.
-            Err(_) if is_up() => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
 }
 
 enum Happening {

@@ -1,6 +1,6 @@
 //! `start`, `stop` and `restart`.
 
-use std::{collections::BTreeSet, fs, sync::mpsc, thread, time::Duration};
+use std::{fs, sync::mpsc, thread, time::Duration};
 
 use clap::Args;
 use rustix::process::{Signal, getpid, kill_process};
@@ -8,16 +8,16 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::say;
 use crate::{
     channels::{IdentifyError, Identity},
-    cli::{CliError, CliResult, setup::FirstRun},
+    cli::{CliError, CliResult, needs, setup::FirstRun},
     config::{Config, Home},
     daemon::{
-        Client, Mask, block_on, direct, find_program,
+        Client, Mask, block_on, direct,
         monitor::{Phase, Tenure, WORKER_PATIENCE},
         presence::{Role, already_running, refuse_beside_original},
         process::spawn_monitor,
         runtime_log, worker,
     },
-    events::{AgentId, BotId, MINUTE, Permission},
+    events::{BotId, MINUTE, Permission},
     runners,
 };
 
@@ -41,7 +41,7 @@ impl Start {
             self.first_run.apply(home)?;
         } else if !home.config.exists() {
             return Err(CliError::new(format!("there is no config at {} yet", home.config.display())).hint(
-                "clisbot start --cli codex --bot-type personal --telegram-bot-token <token>, or try `clisbot chat`",
+                "run `clisbot start --bot-type personal --telegram-bot-token <token> --persist`, or try `clisbot chat`",
             ));
         }
         let config = checked_config(home)?;
@@ -84,6 +84,19 @@ fn authorize_agent(home: &Home, command: &str) -> CliResult {
     Ok(())
 }
 
+pub fn ensure_daemon(home: &Home) -> CliResult {
+    let is_up = || Role::Monitor.is_taken(home) || Role::Worker.is_taken(home);
+    if !is_up() {
+        match spawn_monitor(home) {
+            Ok(()) => eprintln!("Started clisbot in the background; `clisbot stop` ends it."),
+            // Another command started it at the same moment.
+            Err(_) if is_up() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
 /// Says whether anything was running.
 fn end_processes(home: &Home) -> CliResult<bool> {
     let monitor = Role::Monitor.end(home, WORKER_PATIENCE + Duration::from_secs(2))?;
@@ -101,29 +114,16 @@ fn checked_config(home: &Home) -> CliResult<Config> {
     }
     rejected.iter().for_each(|error| eprintln!("warning: running on the last good config: {error}"));
     config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    require_tmux()?;
+    needs::tmux_for(&config, config.agent_ids())?;
     if !config.bots.is_empty() {
-        let listed: BTreeSet<_> = config.agent_ids().chain([&config.settings.default_agent]).collect();
         let mut missing: Vec<_> =
-            listed.iter().filter_map(|agent| require_cli(&config, agent).err()).collect();
-        if missing.len() == listed.len() {
+            config.agent_ids().filter_map(|agent| needs::program_of(&config, agent).err()).collect();
+        if missing.len() == config.agent_ids().count() {
             return Err(missing.remove(0));
         }
-        missing.iter().for_each(|error| eprintln!("warning: {}", error.message()));
+        missing.iter().for_each(|error| eprintln!("warning: {}", error.on_one_line()));
     }
     Ok(config)
-}
-
-pub fn require_tmux() -> CliResult {
-    find_program("tmux").map(drop).ok_or_else(|| {
-        CliError::new("tmux is not on PATH, and clisbot runs agents in it")
-            .hint("install it: `sudo apt install tmux`, or `brew install tmux`")
-    })
-}
-
-pub fn require_cli(config: &Config, agent: &AgentId) -> CliResult {
-    let found = runners::find_program(&config.runner(agent));
-    found.map(drop).map_err(|why| CliError::new(format!("agent `{agent}` cannot run: {why}")))
 }
 
 /// The tokens are checked after the start, so that the first poll does not wait for that.
@@ -180,11 +180,11 @@ impl Bots {
         if self.refusals().is_empty() {
             return Ok(());
         }
-        let state =
-            if self.are_all_refused() { "clisbot is not running" } else { "the other bots are running" };
-        Err(CliError::new(self.refusals().join("\n")).hint(format!(
-            "{state}. Give the right token with `clisbot bots set-credentials --channel <channel> --bot-token <token> --persist`"
-        )))
+        Err(CliError::new(self.refusals().join("\n")).hint(if self.are_all_refused() {
+            "clisbot is not running; with the right token, run `clisbot start`"
+        } else {
+            "the other bots are running, and a new token takes effect at once"
+        }))
     }
 
     fn greet(&self, home: &Home, config: &Config) -> CliResult {

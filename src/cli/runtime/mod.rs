@@ -2,7 +2,6 @@
 
 mod chat;
 mod lifecycle;
-mod line_breaks;
 mod logs;
 mod message;
 mod status;
@@ -10,7 +9,7 @@ mod ui;
 
 use clap::Subcommand;
 
-use super::{CliResult, setup::output::say};
+use super::{CliResult, output::say};
 use crate::{
     config::Home,
     daemon::{self, Mask, monitor, process, runtime_log, worker},

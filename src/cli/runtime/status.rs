@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::say;
 use crate::{
     channels::local,
-    cli::CliResult,
+    cli::{CliResult, output::one_line},
     config::{Home, LOCAL_PREFIX},
     daemon::{
         Client, VERSION,
@@ -165,7 +165,9 @@ impl Report {
             self.channels.push(Channel { bot: bot.to_string(), health, detail, last_heard_at, modes });
         }
         if !overview.has_owner && !self.channels.is_empty() {
-            self.warnings.push("nobody owns this bot yet; `clisbot restart` prints a new owner code".into());
+            let command = if self.running { "restart" } else { "start" };
+            self.warnings
+                .push(format!("nobody owns this bot yet; `clisbot {command}` prints a new owner code"));
         }
         let is_shown = |id: &AgentId| {
             !id.as_str().starts_with(LOCAL_PREFIX) || runners.iter().any(|(_, of)| of.agent == *id)
@@ -222,7 +224,7 @@ impl Report {
         for (title, entries) in sections.into_iter().filter(|(_, entries)| !entries.is_empty()) {
             lines.push(format!("\n{title}:"));
             // Some of this is other people's text.
-            lines.extend(entries.iter().map(|entry| format!("  {}", entry.replace(char::is_control, " "))));
+            lines.extend(entries.iter().map(|entry| format!("  {}", one_line(entry))));
         }
         lines
     }
@@ -279,7 +281,7 @@ impl RunnerSession {
         } else {
             ""
         };
-        format!("{} {} sessionId: {id}{lost}", self.name, word(self.state))
+        format!("{} {} sessionId: {id}{lost}", self.name, self.state)
     }
 }
 
@@ -287,11 +289,7 @@ fn run_line(conversation: &Conversation, now: Timestamp) -> String {
     let run = conversation.run.as_ref().map(|run| {
         format!(" run {} for {}, waiting for {}", run.id, span(now.since(run.started_at)), run.waiting_for)
     });
-    format!("{} {}{}", conversation.key, word(conversation.activity), run.unwrap_or_default())
-}
-
-fn word(activity: Activity) -> String {
-    format!("{activity:?}").to_lowercase()
+    format!("{} {}{}", conversation.key, conversation.activity, run.unwrap_or_default())
 }
 
 fn span(millis: u64) -> String {

@@ -7,10 +7,10 @@ use std::{
 
 use clap::Args;
 
-use super::{chat::ensure_daemon, lifecycle::require_tmux, say};
+use super::{lifecycle::ensure_daemon, say};
 use crate::{
-    cli::{CliError, CliResult},
-    config::Home,
+    cli::{CliError, CliResult, needs},
+    config::{Config, Home},
     daemon::{Client, files},
 };
 
@@ -38,7 +38,8 @@ impl Ui {
             say("The console is closed.");
             return Ok(());
         }
-        require_tmux()?;
+        let (config, _) = Config::load_or_last_good(home)?;
+        needs::tmux_for(&config, config.agent_ids())?;
         ensure_daemon(home)?;
         let link = client.open_console(self.port.unwrap_or(0))?;
         say(&link);

@@ -6,12 +6,10 @@ use serde_json::json;
 use super::{
     editing::edit,
     fields::{self, Field, FieldCommand, Owner, Verbs, known_agent},
-    output::Format,
-    words,
     workspace::Workspace,
 };
 use crate::{
-    cli::{CliError, CliResult},
+    cli::{CliError, CliResult, output::Format, words},
     config::{BotType, Document, Home, KeyPath},
     events::{AgentId, AgentPermissions, Keyword, Permission::ConfigManage},
     projections::routing::Explained,

@@ -3,16 +3,14 @@
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Map, Value, json};
 
-use super::{
-    agents::AgentFlag,
-    editing::edit,
-    fields::Owner,
-    output::{Format, cell, say},
-    words,
-};
+use super::{agents::AgentFlag, editing::edit, fields::Owner};
 use crate::{
     channels::local,
-    cli::{CliError, CliResult},
+    cli::{
+        CliError, CliResult,
+        output::{Format, cell, say},
+        words,
+    },
     config::{Document, Home, KeyPath, ids::principal, quoted},
     events::{Keyword, Permission, Principal, Rights, Role, Roles},
     projections::access,
@@ -263,9 +261,8 @@ const ABILITIES: [(&str, Permission); 8] = [
 
 impl Question {
     fn answer(&self, document: &Document) -> CliResult {
-        let settings = document.config()?.settings;
-        let built_in = settings.agents.get_key_value(self.agent.agent.as_str()).map(|(id, _)| id.clone());
-        let agent = built_in.map_or_else(|| self.agent.id(document), Ok)?;
+        let config = document.config()?;
+        let (agent, settings) = (config.agent_named(&self.agent.agent)?, config.settings);
         let mut standing = access::standing(&settings, &self.sender, &agent);
         if is_operator(self.sender.as_str()) {
             standing = access::Standing { app_role: Roles::OWNER.into(), rights: Rights::ALL, ..standing };

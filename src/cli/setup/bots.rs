@@ -8,13 +8,15 @@ use super::{
     editing::edit,
     fields::{self, Field, FieldCommand, Owner},
     first_run::token_flag,
-    output::{Format, say},
     tokens::{self, Tokens},
-    words,
 };
 use crate::{
     channels::{PLATFORMS, Platform, slack},
-    cli::{CliError, CliResult},
+    cli::{
+        CliError, CliResult,
+        output::{Format, say},
+        words,
+    },
     config::{
         BotPlace, BotType, Config, Document, Home, KeyPath, TokenKind, TokenStore,
         ids::{ANY, platform_named},
@@ -135,7 +137,8 @@ impl Command {
                 let mut shown = summary(document, config, bot);
                 let settings = reading.bot.effective(document)?.into_iter();
                 shown["settings"] = settings.map(|row| (row.key, row.value)).collect();
-                shown["config"] = without_secrets(document.get(&bot.path()).cloned().unwrap_or_default());
+                shown["config"] = document.get(&bot.path()).cloned().unwrap_or_default();
+                hide_secrets(&mut shown["config"], false);
                 Ok(shown)
             }),
             Self::GetDefault(Reading { bot, format }) => {
@@ -184,15 +187,20 @@ fn summary(document: &Document, config: &Config, bot: &BotPlace) -> Value {
 }
 
 /// Goes by the look of a key, so that a token under a misspelt one stays hidden too.
-fn without_secrets(mut entry: Value) -> Value {
-    for (key, value) in entry.as_object_mut().into_iter().flatten() {
-        let key = key.to_lowercase();
-        let is_secret = ["tok", "secret"].iter().any(|word| key.contains(word)) && !key.ends_with("file");
-        if is_secret && value.as_str().and_then(referenced_variable).is_none() {
-            *value = "***".into();
+fn hide_secrets(entry: &mut Value, is_secret: bool) {
+    match entry {
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                let key = key.to_lowercase();
+                // An API bot's forwarding address and headers may hold a token.
+                let looks_secret = ["tok", "secret", "url", "headers"].iter().any(|word| key.contains(word));
+                hide_secrets(value, is_secret || (looks_secret && !key.ends_with("file")));
+            }
         }
+        Value::String(text) if referenced_variable(text).is_some() => {}
+        _ if is_secret => *entry = "***".into(),
+        _ => {}
     }
-    entry
 }
 
 fn remove(home: &Home, document: &mut Document, bot: &BotPlace) -> CliResult {

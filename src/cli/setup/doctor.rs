@@ -11,11 +11,10 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::Format;
 use crate::{
     channels::IdentifyError,
-    cli::{CliError, CliResult},
-    config::{Config, Home, TokenSource},
+    cli::{CliError, CliResult, needs, output::Format},
+    config::{Config, Home, TokenSource, local_agent},
     daemon::{Client, block_on, direct::identify_all},
     events::Health,
     projections::wording::count,
@@ -55,12 +54,12 @@ struct Findings(Vec<Finding>);
 impl Doctor {
     pub fn run(self, home: &Home) -> CliResult {
         let mut findings = Findings::default();
-        findings.require("tmux", runners::tmux_version());
+        findings.require("tmux", needs::tmux().map_err(|error| error.on_one_line()));
         let mut private = vec![home.config.clone(), home.state.clone(), home.runtime_credentials.clone()];
         match Config::load(home) {
             Ok(config) => {
                 findings.config(home, &config);
-                findings.agents(&config);
+                findings.agents(home, &config);
                 findings.tokens(home, &config, self.offline)?;
                 private.extend(token_files(&config));
             }
@@ -112,7 +111,11 @@ impl Findings {
         }
     }
 
-    fn agents(&mut self, config: &Config) {
+    fn agents(&mut self, home: &Home, config: &Config) {
+        // With no config yet, `chat` and `start` take whichever CLI is there.
+        if let Some(cli) = needs::first_installed_cli().filter(|_| !home.config.exists()) {
+            return self.require(cli.command(), runners::cli_version(&config.runner(&local_agent(cli))));
+        }
         let mut versions = BTreeMap::new();
         for id in config.agent_ids() {
             let spec = config.runner(id);
@@ -140,9 +143,7 @@ impl Findings {
         for (bot, identity) in block_on(async { Ok(identify_all(home, config).await) })? {
             let (status, detail) = match identity {
                 Ok(identity) => (Verdict::Ok, format!("signed in as {}", identity.name)),
-                Err(IdentifyError::TokenRefused(cause)) => {
-                    (Verdict::Fail, format!("{cause}; replace the token with `clisbot bots set-credentials`"))
-                }
+                Err(IdentifyError::TokenRefused(cause)) => (Verdict::Fail, cause),
                 Err(IdentifyError::Unreachable(cause)) => {
                     (Verdict::Warn, format!("{cause}; check the network and any proxy"))
                 }

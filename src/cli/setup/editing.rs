@@ -3,7 +3,7 @@
 use std::env;
 
 use crate::{
-    cli::{CliResult, setup::output::say},
+    cli::{CliResult, output::say},
     config::{Document, Home},
     daemon::Client,
     events::Permission,

@@ -3,12 +3,12 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Subcommand, error::ErrorKind};
 use serde_json::{Value, json};
 
-use super::{
-    editing::edit,
-    output::{Format, cell},
-};
+use super::editing::edit;
 use crate::{
-    cli::{CliError, CliResult},
+    cli::{
+        CliError, CliResult,
+        output::{Format, cell},
+    },
     config::{Document, Home, KeyPath, quoted, suggestion, zone_name},
     events::{BusyMode, FollowUpMode, Keyword, Permission, Policy, ResponseMode},
     projections::routing::Explained,

@@ -4,16 +4,13 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::Err
 use serde_json::json;
 
 use super::{
-    output::say,
     tokens::{self, Tokens},
-    words,
     workspace::Workspace,
 };
 use crate::{
     channels::{PLATFORMS, Platform},
-    cli::{CliError, CliResult},
+    cli::{CliError, CliResult, needs, output::say, words},
     config::{BotPlace, BotType, Document, Home, KeyPath, TokenKind},
-    daemon::find_program,
     events::Keyword,
     runners::Cli,
 };
@@ -74,9 +71,7 @@ impl FirstRun {
         let id = document.config()?.settings.default_agent.clone();
         let is_undecided =
             document.agents().next().is_none() && document.get(&KeyPath::of("agents.defaults.cli")).is_none();
-        let installed =
-            || Cli::ALL.into_iter().find(|cli| is_undecided && find_program(cli.command()).is_some());
-        let cli = self.cli.or_else(installed);
+        let cli = self.cli.or_else(|| needs::first_installed_cli().filter(|_| is_undecided));
         if document.agent(id.as_str()).is_none() && (cli.is_some() || self.bot_type.is_some()) {
             document.push(&KeyPath::of("agents.list"), json!({"id": id.as_str()}))?;
         }

@@ -8,21 +8,20 @@ mod editing;
 mod fields;
 mod first_run;
 mod man;
-pub(super) mod output;
-pub(super) mod route_name;
 mod routes;
 mod timezone;
 mod tokens;
-pub(super) mod words;
 mod workspace;
 
 use clap::Subcommand;
 use clap_complete::Shell;
 pub use first_run::FirstRun;
-use output::{Format, say};
 use serde_json::json;
 
-use super::{CliError, CliResult};
+use super::{
+    CliError, CliResult,
+    output::{Format, say},
+};
 use crate::{
     config::{Config, Home, json_schema},
     events::Permission,

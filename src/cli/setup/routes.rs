@@ -7,12 +7,14 @@ use super::{
     bots::{BotFlags, bots_of},
     editing::edit,
     fields::{self, Field, FieldCommand, Owner},
-    output::{Format, table},
-    route_name,
 };
 use crate::{
     channels::Platform,
-    cli::{CliError, CliResult},
+    cli::{
+        CliError, CliResult,
+        output::{Format, table},
+        route_name,
+    },
     config::{
         BotPlace, Document, Home, KeyPath,
         ids::{ANY, platform_named, user_id},

@@ -6,11 +6,10 @@ use serde_json::json;
 use super::{
     bots::bots_of,
     fields::{self, Field, Owner, Verbs},
-    output::Format,
 };
 use crate::{
     channels::PLATFORMS,
-    cli::CliResult,
+    cli::{CliResult, output::Format},
     config::{BotPlace, Document, Home, KeyPath, host_zone, zone_name},
     daemon::wall_time,
     projections::{routing::Explained, wording::local_time},

@@ -53,26 +53,40 @@ pub fn table(rows: &[Value], columns: &[&str], if_empty: &str) -> String {
     }
     let heading = columns.iter().map(|&column| column.to_owned()).collect();
     let cells = rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect());
-    let lines: Vec<Vec<String>> = [heading].into_iter().chain(cells).collect();
-    let widest = |column: usize| lines.iter().map(|line| line[column].width()).max().unwrap_or_default();
-    let widths: Vec<_> = (0..columns.len()).map(widest).collect();
-    let padded = |line: &Vec<String>| {
-        let cells = line
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    lines.iter().map(padded).collect::<Vec<_>>().join("\n")
+    aligned(&[heading].into_iter().chain(cells).collect::<Vec<Vec<String>>>()).join("\n")
 }
 
-/// A value on one line. Names and prompts come from strangers, so control characters are dropped.
+/// A line for each row, with the cells of a column below each other.
+pub fn aligned(rows: &[impl AsRef<[String]>]) -> Vec<String> {
+    let widest = |column: usize| rows.iter().map(|row| row.as_ref()[column].width()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, |row| row.as_ref().len())).map(widest).collect();
+    let padded = |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
+    let line = |row: &[String]| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned();
+    rows.iter().map(|row| line(row.as_ref())).collect()
+}
+
+/// Nothing in it moves a terminal's cursor or reorders its line.
+pub fn harmless(text: &str) -> String {
+    text.replace(
+        |letter: char| {
+            letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        },
+        "\u{fffd}",
+    )
+}
+
+/// For names and prompts, which come from strangers.
+pub fn one_line(text: &str) -> String {
+    harmless(&text.replace(['\n', '\r', '\t'], " "))
+}
+
+/// A value on one line.
 pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::Array(items) if items.is_empty() => "-".into(),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
-        Value::String(text) => text.replace(char::is_control, " "),
+        Value::String(text) => one_line(text),
         other => other.to_string(),
     }
 }

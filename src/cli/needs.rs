@@ -1,0 +1,41 @@
+//! The programs that clisbot needs on this machine, and what to do when one is missing.
+
+use super::{CliError, CliResult};
+use crate::{
+    config::Config,
+    daemon::find_program,
+    events::AgentId,
+    runners::{self, Cli},
+};
+
+pub fn first_installed_cli() -> Option<Cli> {
+    Cli::ALL.into_iter().find(|cli| find_program(cli.command()).is_some())
+}
+
+/// The version of tmux, if it will do.
+pub fn tmux() -> CliResult<String> {
+    let command = if cfg!(target_os = "macos") { "brew install tmux" } else { "sudo apt install tmux" };
+    if find_program("tmux").is_none() {
+        let hint = format!("install tmux 3.2 or later, for example with `{command}`");
+        return Err(CliError::new("tmux is not on PATH, and clisbot runs agents in it").hint(hint));
+    }
+    runners::tmux_version().map_err(CliError::new)
+}
+
+/// Agents that speak ACP have no terminal.
+pub fn tmux_for<'a>(config: &Config, mut agents: impl Iterator<Item = &'a AgentId>) -> CliResult {
+    if agents.any(|agent| config.settings.agent(agent).has_terminal) {
+        tmux()?;
+    }
+    Ok(())
+}
+
+pub fn program_of(config: &Config, agent: &AgentId) -> CliResult {
+    let Err(why) = runners::find_program(&config.runner(agent)) else { return Ok(()) };
+    let error = CliError::new(format!("agent `{agent}` cannot run: {why}"));
+    let is_default = *agent == config.settings.default_agent;
+    Err(match first_installed_cli().filter(|cli| is_default && *cli != config.cli(agent)) {
+        Some(other) => error.hint(format!("or use {0}: `clisbot start --cli {0}`", other.command())),
+        None => error,
+    })
+}
