@@ -190,8 +190,6 @@ async fn a_restart_and_the_desk_lose_no_turn(mut agent: RealAgent) {
     until("the text shows", || agent.screen().contains("by hand")).await;
     agent.hand_over("from chat", false);
     wait_for!(agent, Deferred { why: Deferral::Composing, .. });
-    // Sooner, and the CLI would take Enter for part of a paste.
-    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     agent.type_at_desk(&["Enter"]);
     assert_eq!(wait_for!(agent, TurnStarted { by: TurnStarter::Desk, text } => text), "[[say by hand]]");
     let run = RunId(agent.seq, 0);

@@ -1,6 +1,6 @@
 //! Permissions, questions, plans and unknown dialogs on the real CLIs, under the default permissions.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
+use std::{fs, os::unix::fs::PermissionsExt, process::Stdio, time::Instant};
 
 use clisbot::{
     events::{
@@ -95,10 +95,13 @@ async fn permissions_are_decided_by_a_person(mut agent: RealAgent) {
         "tmux",
     ]);
     assert!(desk.args(attach.get_args()).stdin(Stdio::null()).status().unwrap().success());
+    // A dialog is drawn before it listens, so the key is pressed again while it stays.
+    let mut pressed: Option<Instant> = None;
     until("the dialog is answered", || {
-        if agent.screen().contains("1. Yes") || agent.screen().contains("1. Allow") {
+        let is_up = ["1. Yes", "1. Allow"].iter().any(|option| agent.screen().contains(option));
+        if is_up && pressed.is_none_or(|at| at.elapsed().as_secs() >= 2) {
             agent.type_at_desk(&["1"]);
-            std::thread::sleep(std::time::Duration::from_secs(1));
+            pressed = Some(Instant::now());
         }
         agent.home.join("by hand").exists()
     })

@@ -24,6 +24,17 @@ async fn a_turn_yields_its_last_message_without_the_echo_or_the_prompt() {
 }
 
 #[tokio::test]
+async fn what_a_program_shows_in_place_of_a_paste_is_no_part_of_its_answer() {
+    for placeholder in ["[Pasted 2 lines]", "[pasted 20 bytes]\n"] {
+        let mut chat = Bench::new().program("ana", &["--placeholder", placeholder]);
+        chat.launch().await;
+        let run = chat.submit("a first line\nsay hi").await;
+        let text = chat.collect(run).await;
+        assert_eq!((text.earlier.as_str(), text.last.as_str()), ("", "hi"));
+    }
+}
+
+#[tokio::test]
 async fn control_characters_cannot_end_the_paste() {
     let mut chat = Bench::new().program("ana", &[]);
     chat.launch().await;

@@ -57,7 +57,7 @@ def menu(typed: Iterator[bytes], title: str, options: list[str]) -> None:
     show("\x1b[2J\x1b[H")
 
 
-def prompts(typed: Iterator[bytes], paste_window: float) -> Iterator[str]:
+def prompts(typed: Iterator[bytes], paste_window: float, placeholder: str) -> Iterator[str]:
     draft, pasted_at = "", 0.0
     show("› ")
     for key in typed:
@@ -72,7 +72,7 @@ def prompts(typed: Iterator[bytes], paste_window: float) -> Iterator[str]:
             text = key.removeprefix(PASTE_START).decode().replace("\r", "\n")
             pasted_at = time.monotonic() if key.startswith(PASTE_START) else pasted_at
             draft += text
-            show(text.replace("\n", "\n  "))
+            show((placeholder or text).replace("\n", "\n  "))
 
 
 def wait_for(name: str) -> Iterator[int]:
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument("--session", default=f"own-{os.getpid()}")
     parser.add_argument("--menus", nargs="*", default=[], choices=["update", "trust", "theme"])
     parser.add_argument("--paste-window", type=float, default=0.0)
+    parser.add_argument("--placeholder", default="")
     options = parser.parse_args()
     if options.session == "forgotten":
         sys.exit("No saved session found")
@@ -134,7 +135,7 @@ def main() -> None:
     }
     for name in options.menus:
         menu(typed, name, menus[name])
-    for prompt in prompts(typed, options.paste_window):
+    for prompt in prompts(typed, options.paste_window, options.placeholder):
         record("prompts.jsonl", prompt)
         for step in re.split(r";\s*", prompt.rpartition("\n")[2]):
             verb, _, argument = step.partition(" ")

@@ -103,8 +103,7 @@ pub async fn paste(
     let before = screen.clone();
     let shows_echo = |screen: &Screen| {
         let rows = screen.rows_from(if screen.alternate { 0 } else { before.cursor_row });
-        let is_placeholder =
-            screen.cursor_line() != before.cursor_line() && screen.cursor_line().ends_with(']');
+        let is_placeholder = stand_in(text, &before, screen).is_some_and(|shown| shown.ends_with(']'));
         screen.rows != before.rows && (is_placeholder || echo.ends(rows).next().is_some())
     };
     let echoed = loop {
@@ -122,13 +121,19 @@ pub async fn paste(
         sleep(Duration::from_millis(delay)).await;
     }
     let rows = screen.rows_from(if screen.alternate { 0 } else { before.cursor_row });
-    let stand_in = screen.cursor_line().strip_prefix(before.cursor_line()).map(str::trim);
-    Ok(match stand_in.filter(|shown| !shown.is_empty() && screen.cursor_row == before.cursor_row) {
+    Ok(match stand_in(text, &before, &screen) {
         _ if echoed && echo.ends(rows).next().is_some() => Some(echo),
         Some(shown) => Some(echo.or_shown_as(shown)),
         // An answer could end a line with a short text by chance.
         None => echo.is_distinctive().then_some(echo),
     })
+}
+
+/// The one line that a program added to its prompt in place of the text.
+fn stand_in<'a>(text: &str, before: &Screen, screen: &'a Screen) -> Option<&'a str> {
+    let stayed = screen.cursor_row == before.cursor_row || screen.cursor_line().is_empty();
+    let added = screen.rows_from(before.cursor_row).first()?.strip_prefix(before.cursor_line())?.trim();
+    (stayed && screen.cursor_row <= before.cursor_row + 1 && !text.contains(added)).then_some(added)
 }
 
 /// Says whether the program showed that it took the line.
