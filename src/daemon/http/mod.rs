@@ -3,26 +3,27 @@
 
 mod api;
 mod metrics;
+mod server;
 mod stream;
 
 use std::{
     collections::BTreeMap,
-    future, io,
+    future,
     net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
 use axum::{
-    Json, Router,
+    Json,
     body::{Body, Bytes},
     http::{HeaderMap, StatusCode, header, uri::Authority},
     response::{IntoResponse, Response},
-    serve::ListenerExt,
 };
 use serde_json::json;
-use tokio::{net::TcpListener, sync::watch, time};
+use tokio::{sync::watch, time};
 
+pub(super) use self::server::Server;
 use super::{
     Error, Mask,
     engine::{Engine, Glimpse},
@@ -128,40 +129,17 @@ pub(super) fn require_local(headers: &HeaderMap) -> Handled<()> {
     Err(Refused(StatusCode::FORBIDDEN, cause.into()))
 }
 
-/// Stops listening, and closes idle connections, when it is dropped.
-pub(super) struct Server {
-    pub address: SocketAddr,
-    open: watch::Sender<()>,
-}
-
-impl Server {
-    pub async fn start(address: SocketAddr, routes: Router) -> io::Result<Self> {
-        let listener = TcpListener::bind(address).await?;
-        let (address, (open, mut closed)) = (listener.local_addr()?, watch::channel(()));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let closed = async move { drop(closed.changed().await) };
-        tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(closed).into_future());
-        Ok(Self { address, open })
-    }
-
-    /// Returns once its port is free.
-    pub async fn close(self) {
-        self.open.send_replace(());
-        self.open.closed().await;
-        tokio::task::yield_now().await;
-    }
-}
-
 /// Keeps the listener as the config wants it, and reports its state as each API bot's health.
 pub(super) async fn serve(mut backend: Backend) {
     let (mut serving, mut health) = (None::<(SocketAddr, Server)>, BTreeMap::new());
     let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+    let mut fault = None;
     loop {
         let config = backend.config.borrow_and_update().clone();
         if let Some((_, server)) = serving.take_if(|(address, _)| config.listener != Some(*address)) {
             server.close().await;
         }
-        let mut fault = None;
+        let last_fault = fault.take();
         if let (None, Some(address)) = (&serving, config.listener) {
             let routes = api::routes(&backend).merge(metrics::routes(&backend).await);
             match Server::start(address, routes).await {
@@ -172,11 +150,14 @@ pub(super) async fn serve(mut backend: Backend) {
                 }
                 Err(why) => {
                     let cause = format!("cannot listen on {address}: {why}. See bots.api.defaults.listener");
-                    tracing::warn!("{cause}");
+                    if last_fault.as_ref() != Some(&cause) {
+                        tracing::warn!("{cause}");
+                    }
                     fault = Some(cause);
                 }
             }
         }
+        health.retain(|bot, _| config.bots.contains_key(bot));
         for (bot, _) in config.bots.iter().filter(|(_, spec)| spec.endpoint.is_some()) {
             let reporter = || HealthReporter::new(bot.clone(), backend.inbox.clone());
             let health = health.entry(bot.clone()).or_insert_with(reporter);
