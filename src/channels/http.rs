@@ -5,6 +5,7 @@ use std::{error::Error, iter, sync::LazyLock, time::Duration};
 use reqwest::{
     Client, ClientBuilder, RequestBuilder, Response, StatusCode,
     header::{HeaderMap, RETRY_AFTER},
+    redirect::Policy,
 };
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
@@ -31,17 +32,26 @@ pub fn install_tls_provider() {
 }
 
 pub fn client() -> &'static Client {
-    static CLIENT: LazyLock<Client> = LazyLock::new(|| {
-        install_tls_provider();
-        builder().build().unwrap_or_else(|error| {
-            tracing::warn!("HTTPS will fail ({}): install the ca-certificates package", describe(error));
-            builder().tls_certs_only([]).build().expect("a client without roots reads nothing from the host")
-        })
-    });
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| build(Policy::default));
     &CLIENT
 }
 
-pub(super) fn builder() -> ClientBuilder {
+/// For a request whose body a redirect would drop, or whose secret it would carry off.
+pub(super) fn client_without_redirects() -> &'static Client {
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| build(Policy::none));
+    &CLIENT
+}
+
+fn build(redirects: fn() -> Policy) -> Client {
+    install_tls_provider();
+    let builder = || builder().redirect(redirects());
+    builder().build().unwrap_or_else(|error| {
+        tracing::warn!("HTTPS will fail ({}): install the ca-certificates package", describe(error));
+        builder().tls_certs_only([]).build().expect("a client without roots reads nothing from the host")
+    })
+}
+
+fn builder() -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("clisbot/", env!("CARGO_PKG_VERSION")))
         .tcp_nodelay(true)

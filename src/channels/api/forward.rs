@@ -53,6 +53,9 @@ impl Forward {
         match answer.status {
             status if status.is_success() => CallOutcome::DONE,
             status if status.is_server_error() => CallOutcome::Unknown { answered: true, detail },
+            status if status.is_redirection() => {
+                refused(Refusal::Permanent, format!("{detail}; put the URL that it leads to in the action"))
+            }
             StatusCode::TOO_MANY_REQUESTS => {
                 refused(Refusal::RateLimited(answer.retry_after().unwrap_or(SECOND)), detail)
             }
@@ -83,7 +86,9 @@ impl Forward {
             let value = as_text(&value.fill(&values)).parse();
             headers.insert(name, value.map_err(|_| format!("headers.{name} is not one line of text"))?);
         }
-        let request = http::client().request(self.method.clone(), self.filled_url(&values)?).headers(headers);
+        let request = http::client_without_redirects()
+            .request(self.method.clone(), self.filled_url(&values)?)
+            .headers(headers);
         Ok(match self.body.as_ref().map(|body| body.fill(&values)) {
             None => request,
             Some(Value::String(text)) => request.body(text),

@@ -1,8 +1,6 @@
 //! Files, both ways. The token goes only to Slack's own hosts.
 
-use std::sync::LazyLock;
-
-use reqwest::{Client, header, redirect};
+use reqwest::header;
 use serde_json::{Value, json};
 
 use super::{PLATFORM, Slack, content::Content};
@@ -67,10 +65,6 @@ impl Slack {
 
     /// Redirects are followed by hand: among Slack's hosts they need the token, and elsewhere they end.
     pub(super) async fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, String> {
-        static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
-            http::install_tls_provider();
-            http::builder().redirect(redirect::Policy::none()).build().map_err(http::describe)
-        });
         let mut url = if http::is_url(&attachment.source) {
             self.hosts.check(&attachment.source)?
         } else {
@@ -78,7 +72,7 @@ impl Slack {
             self.hosts.check(download_url(&info["file"]).ok_or("Slack does not hold this file")?)?
         };
         for _ in 0..=MAX_REDIRECTS {
-            let request = self.api.authorised(CLIENT.as_ref()?.get(url.clone()));
+            let request = self.api.authorised(http::client_without_redirects().get(url.clone()));
             let mut response =
                 request.timeout(http::TRANSFER_TIMEOUT).send().await.map_err(http::describe)?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
