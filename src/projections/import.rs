@@ -1,13 +1,14 @@
 //! Carries on the conversations of the TypeScript clisbot.
 
-use super::{State, queue::Wait, session::Session};
+use super::{State, queue::Wait, routing, session::Session};
 use crate::events::{ImportedSession, Note, PairingRequest};
 
 impl State {
     pub(super) fn on_imported(&mut self, sessions: &[ImportedSession], pairing: &[PairingRequest]) {
         self.gate.import(pairing);
         for imported in sessions {
-            if self.sessions.contains_key(&imported.key) {
+            let key = routing::imported_key(self.settings(), &imported.key);
+            if self.sessions.contains_key(&key) {
                 continue;
             }
             let mut session = Session {
@@ -17,7 +18,7 @@ impl State {
                 last_prompt_at: imported.last_prompt_at.or(Some(imported.updated_at)),
                 last_reply_at: imported.last_reply_at,
                 updated_at: imported.updated_at,
-                ..Session::new(imported.key.clone(), imported.agent.clone())
+                ..Session::new(key.clone(), imported.agent.clone())
             };
             for queued in &imported.queue {
                 let mut prompt =
@@ -27,10 +28,10 @@ impl State {
                 session.queue.push_back(prompt);
             }
             if !imported.recent.is_empty() {
-                self.context.overheard.remember(imported.key.clone()).extend(imported.recent.iter().cloned());
+                self.context.overheard.remember(key.clone()).extend(imported.recent.iter().cloned());
             }
-            self.sessions.insert(imported.key.clone(), session);
-            self.touched.push(imported.key.clone());
+            self.sessions.insert(key.clone(), session);
+            self.touched.push(key);
         }
     }
 }

@@ -103,11 +103,15 @@ pub fn session_key(settings: &Settings, address: &Address) -> Option<SessionKey>
 pub fn session_key_for(settings: &Settings, agent: &AgentId, address: &Address) -> SessionKey {
     let Address { bot: BotId { channel, name: bot }, kind, chat, .. } = address;
     let app = &settings.app;
-    let rest = if *kind == ChatKind::Dm {
+    let can = settings.bots.get(&address.bot).map(|bot| &bot.capabilities);
+    let rest = if can.is_some_and(|can| can.keeps_results) {
+        // Callers make up their chats' ids, so one bot's could otherwise name another's conversation.
+        format!("{channel}:{bot}:{kind}:{chat}")
+    } else if *kind == ChatKind::Dm {
         let linked = |id: String| app.identity_links.get(&id.to_lowercase());
         let peer = linked(format!("{channel}:{chat}")).or_else(|| linked(chat.to_string()));
         let peer = peer.map_or(chat.as_str(), String::as_str);
-        let operator_only = settings.bots.get(&address.bot).is_some_and(|bot| bot.capabilities.operator_only);
+        let operator_only = can.is_some_and(|can| can.operator_only);
         match if operator_only { DmScope::PerChannelPeer } else { app.dm_scope } {
             DmScope::Main => app.main_key.clone(),
             DmScope::PerPeer => format!("dm:{peer}"),
@@ -121,6 +125,23 @@ pub fn session_key_for(settings: &Settings, agent: &AgentId, address: &Address) 
     let foreign = |letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '_' | '-');
     let agent: Vec<_> = agent.as_str().split(foreign).filter(|piece| !piece.is_empty()).collect();
     format!("agent:{}:{rest}", agent.join("-")).to_lowercase().into()
+}
+
+/// The TypeScript clisbot's keys name no bot. Where ours do, a channel's only bot inherits its conversations.
+pub(super) fn imported_key(settings: &Settings, key: &SessionKey) -> SessionKey {
+    let inherited = || {
+        let ["agent", agent, channel, kind @ ("dm" | "group"), chat] =
+            key.as_str().splitn(5, ':').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let mut bots = settings.bots.iter().filter(|(id, _)| id.channel.as_str() == channel);
+        let (bot, _) =
+            bots.next().filter(|(_, bot)| bot.capabilities.keeps_results && bots.next().is_none())?;
+        let address = Address { bot: bot.clone(), kind: kind.parse().ok()?, chat: chat.into(), nook: None };
+        Some(session_key_for(settings, &agent.into(), &address))
+    };
+    inherited().unwrap_or_else(|| key.clone())
 }
 
 type Level = &'static str;

@@ -12,6 +12,7 @@ mod long_runs;
 mod loops;
 mod outbox;
 mod properties;
+mod results;
 mod routing;
 mod runs;
 mod settlement;

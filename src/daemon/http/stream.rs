@@ -19,6 +19,7 @@ use super::{
     api::{Api, Caller, described},
 };
 use crate::{
+    daemon::wall_time,
     events::{BotId, Seq, SessionKey},
     projections::views::{self, Fate},
 };
@@ -60,15 +61,20 @@ async fn changes_after(
 ) -> Option<(Vec<Event>, Seq)> {
     let changed = api.backend.engine.wait_for(move |now| {
         now.require_log().ok()?;
-        let entries = views::results_after(now.state, &bot, &session, seen);
+        let entries = views::results_after(now.state, &bot, &session, seen, wall_time());
         seen = now.state.seq();
         (!entries.is_empty()).then_some((entries, seen))
     });
     let (entries, seen) = changed.await.ok()?;
-    let events = entries.into_iter().map(|entry| {
+    let mut events = Vec::new();
+    let mut entries = entries.into_iter().peekable();
+    while let Some(entry) = entries.next() {
         let (bot, id, seq) = (entry.address.bot.clone(), entry.id.clone(), entry.changed.0);
         let data = described(&bot, &id, &Fate::Kept(Box::new(entry)));
-        Event::default().event("result").id(seq.to_string()).data(data.to_string())
-    });
-    Some((events.collect(), seen))
+        let event = Event::default().event("result").data(data.to_string());
+        // One record can change several results, and a client that is cut off between them resumes before it.
+        let is_last = entries.peek().is_none_or(|next| next.changed.0 != seq);
+        events.push(if is_last { event.id(seq.to_string()) } else { event });
+    }
+    Some((events, seen))
 }

@@ -22,17 +22,31 @@ pub fn result(state: &State, bot: &BotId, id: &str, now: Timestamp) -> Fate {
     }
 }
 
+/// Results are forgotten only as records come, so an idle daemon still holds some that have expired.
+fn kept<'a>(state: &'a State, bot: &'a BotId, after: Seq, now: Timestamp) -> impl Iterator<Item = &'a Entry> {
+    state
+        .results
+        .changed_after(after)
+        .filter(move |entry| entry.address.bot == *bot && !entry.has_expired(now))
+}
+
 /// The bot's results in one conversation that changed after `seq`, in the order of their changes.
-pub fn results_after(state: &State, bot: &BotId, session: &SessionKey, seq: Seq) -> Vec<Entry> {
-    let is_wanted = |entry: &&Entry| entry.address.bot == *bot && entry.session.as_ref() == Some(session);
-    let mut entries: Vec<_> = state.results.changed_after(seq).filter(is_wanted).cloned().collect();
+pub fn results_after(
+    state: &State,
+    bot: &BotId,
+    session: &SessionKey,
+    seq: Seq,
+    now: Timestamp,
+) -> Vec<Entry> {
+    let is_wanted = |entry: &&Entry| entry.session.as_ref() == Some(session);
+    let mut entries: Vec<_> = kept(state, bot, seq, now).filter(is_wanted).cloned().collect();
     entries.sort_by_key(|entry| entry.changed);
     entries
 }
 
 /// For each of the bot's conversations, the result under way or else the newest; the newest first.
-pub fn latest_results(state: &State, bot: &BotId) -> Vec<Entry> {
-    let own = state.results.changed_after(0).filter(|entry| entry.address.bot == *bot);
+pub fn latest_results(state: &State, bot: &BotId, now: Timestamp) -> Vec<Entry> {
+    let own = kept(state, bot, 0, now);
     let latest: BTreeMap<_, _> = own.filter_map(|entry| Some((entry.session.as_ref()?, entry))).collect();
     let mut latest: Vec<_> = latest.into_values().cloned().collect();
     latest.sort_by_key(|entry| std::cmp::Reverse(entry.changed));

@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use axum::{
     Json, Router,
     http::{HeaderMap, StatusCode, Uri},
+    response::Redirect,
+    routing::any,
 };
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Method, RequestBuilder};
@@ -225,7 +227,9 @@ fn a_config_that_is_unsafe_or_incomplete_does_not_start() {
 
 #[test]
 fn a_bot_sees_and_stops_only_its_own_work() {
-    let api = Api::started(json!({"other": bot(json!({"mode": "none"}))}));
+    let api = Api::configured(json!({"other": bot(json!({"mode": "none"}))}));
+    api.0.configure(json!({"app": {"auth": {"roles": {"owner": {"users": ["api:other:ana"]}}}}}));
+    api.start();
     let key = api.post(&event("mine", "[[wait gate]] [[say private]]")).json()["sessionKey"].clone();
     api.0.reached("gate");
     send(api.call(Method::GET, "ci/sessions")).is(200, r#""surfaceId":"app","state":"running""#);
@@ -233,13 +237,13 @@ fn a_bot_sees_and_stops_only_its_own_work() {
     send(api.call(Method::GET, "other/events/mine/result")).is(404, "no such event");
     send(api.call(Method::POST, "other/surfaces/app/stop")).is(409, "nothing");
 
-    let follow = |bot: &str, token: &str| {
+    let follow = |bot: &str, key: &Value, token: &str| {
         api.plain(Method::GET, &format!("/api/bots/{bot}/sessions/{}/events", key.as_str().unwrap()))
             .query(&[("token", token)])
     };
-    send(follow("ci", "wrong")).is(401, "token");
-    let [mut own, mut other] =
-        ["ci", "other"].map(|bot| RUNTIME.block_on(async { follow(bot, TOKEN).send().await }).unwrap());
+    let open = |bot, key: &Value| RUNTIME.block_on(async { follow(bot, key, TOKEN).send().await }).unwrap();
+    send(follow("ci", &key, "wrong")).is(401, "token");
+    let (mut own, prying) = (open("ci", &key), open("other", &key));
     let read_until = |stream: &mut reqwest::Response, end: &str| {
         let mut text = String::new();
         while !text.contains(end) {
@@ -250,8 +254,16 @@ fn a_bot_sees_and_stops_only_its_own_work() {
     assert!(read_until(&mut own, "processing").contains("event: result"));
     api.0.open("gate");
     read_until(&mut own, "private");
-    send(api.call(Method::POST, "other/events").json(&event("theirs", "/whoami")));
-    assert!(!read_until(&mut other, "theirs").contains("private"));
+    // The same agent and the same surface id, yet another pane.
+    let theirs = send(api.call(Method::POST, "other/events").json(&event("theirs", "/transcript"))).json();
+    assert_eq!(
+        [&key, &theirs["sessionKey"]],
+        ["agent:default:api:ci:dm:app", "agent:default:api:other:dm:app"]
+    );
+    let mut its_own = open("other", &theirs["sessionKey"]);
+    assert!(!read_until(&mut its_own, "completed").contains("private"));
+    api.0.configure(json!({"bots": {"api": {"other": {"enabled": false}}}}));
+    assert_eq!(RUNTIME.block_on(prying.text()).unwrap().trim(), ": connected");
 
     api.0.rests();
     send(api.plain(Method::GET, "/healthz")).is(200, "ok");
@@ -294,4 +306,14 @@ fn replies_are_forwarded_through_the_outbox_and_results_do_not_wait_for_that() {
     assert!(body["say"].as_str().unwrap().ends_with(r#"a "b""#), "{body}");
     api.0.rests();
     assert_eq!(received.lock().unwrap().len(), 1);
+}
+
+#[test]
+fn a_redirect_is_not_followed_and_leaves_the_reply_undelivered() {
+    let routes = Router::new().route("/old", any(async || Redirect::to("/new"))).fallback(async || "a page");
+    let server = Server::start(|_| routes);
+    let action = json!({"url": format!("{}/old", server.url()), "body": "{{message.text}}"});
+    let api = Api::started(json!({"ci": {"actions": {"message.send": action}}}));
+    api.post(&event("e1", "/whoami")).is(202, "completed");
+    api.0.status_says("303 See Other");
 }
