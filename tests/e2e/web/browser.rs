@@ -113,7 +113,10 @@ impl Browser {
     }
 
     pub fn value(&mut self, script: &str) -> Value {
-        self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true}))["result"]["value"]
+        self.call(
+            "Runtime.evaluate",
+            json!({"expression": script, "returnByValue": true, "awaitPromise": true}),
+        )["result"]["value"]
             .take()
     }
 
@@ -149,6 +152,17 @@ impl Browser {
         ));
     }
 
+    /// Presses Tab until the focus is on an element that matches and holds `text`.
+    #[track_caller]
+    pub fn tab_to(&mut self, selector: &str, text: &str) {
+        self.sees(selector, text);
+        eventually(&format!("Tab to reach {selector} {text}"), || {
+            self.key("Tab");
+            (self.value(&format!("document.activeElement === {}", find(selector, text))) == true)
+                .then_some(())
+        });
+    }
+
     /// Finds and clicks in one step, so that no refresh can come between.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
@@ -163,6 +177,7 @@ impl Browser {
 
     pub fn key(&mut self, key: &str) {
         let (code, text) = match key {
+            "Tab" => (9, ""),
             "Enter" => (13, "\r"),
             "End" => (35, ""),
             "Home" => (36, ""),

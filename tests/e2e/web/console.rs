@@ -116,6 +116,24 @@ fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     browser.click(".composer button", "Stop");
     browser.sees(".failure", "Stopped.");
 
+    // The daemon takes the message, and its answer is lost on the way.
+    browser.value(
+        "{ const real = fetch; fetch = async (path, options) => {
+            const answer = await real(path, options);
+            if (options.method !== 'POST') return answer;
+            fetch = real;
+            throw new TypeError('lost');
+        } }",
+    );
+    say(&mut browser, "/whoami");
+    browser.until("document.querySelector('textarea').value === '/whoami'");
+    browser.sees_no("#offline", "");
+    say(&mut browser, "");
+    say(&mut browser, "/help");
+    browser.sees(".notice", "/transcript");
+    let asked = "[...document.querySelectorAll('.person')].filter(it => it.innerText.includes('/whoami'))";
+    assert_eq!(browser.value(&format!("{asked}.length")), 1);
+
     world.rests();
     world.stop();
     browser.sees("#offline", "clisbot ui");
@@ -139,10 +157,12 @@ fn a_request_shows_in_the_overview_and_is_approved_from_the_keyboard() {
     open_chat(&mut browser, &world);
     say(&mut browser, "[[run touch marker; echo made $((1+1))]]");
     browser.sees("header .badge", "waiting for you");
-    browser.click(".bar a", "Overview");
+    browser.tab_to(".bar a", "Overview");
+    browser.key("Enter");
     browser.sees(".rows code", "touch marker");
-    browser.click(".rows a", "Chat with default");
-    browser.focus(".notice button", "Allow");
+    browser.tab_to(".rows a", "Chat with default");
+    browser.key("Enter");
+    browser.tab_to(".notice button", "Allow");
     assert!(!world.workspace().join("marker").exists());
     browser.key("Enter");
     browser.sees(".answer", "made 2");
@@ -189,7 +209,7 @@ fn scrub(browser: &mut Browser) {
     browser.until("document.querySelector('.waterfall li:last-child i').offsetLeft > 0");
     browser.sees(".answer", "solved");
     browser.sees_no(".draft, main img", "");
-    browser.focus(".scrub input", "");
+    browser.tab_to(".scrub input", "");
     browser.key("Home");
     browser.sees("output", "+0 ms");
     browser.sees(".person", MARKUP);

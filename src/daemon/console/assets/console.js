@@ -20,8 +20,9 @@ class Refusal extends Error {}
 async function call(path, options) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("key")}` };
   const response = await fetch(path, { ...options, headers });
-  if (response.ok) return response;
   if ([401, 410].includes(response.status)) throw new Error("not connected");
+  offline.hidden = true;
+  if (response.ok) return response;
   throw new Refusal((await response.json().catch(() => ({}))).error ?? response.statusText);
 }
 
@@ -109,7 +110,8 @@ async function stayFresh() {
     if (document.hidden) await new Promise((resume) => document.addEventListener("visibilitychange", resume, { once: true }));
     try {
       seen = await (await call(`/changes/${seen}`, { signal: AbortSignal.timeout(30_000) })).text();
-      await (offline.hidden ? refresh() : open());
+      // Opening the view again would empty the composer.
+      await (isShown ? refresh() : open());
       await pause(PACE_MS);
     } catch (error) {
       if (error instanceof DOMException && error.name === "TimeoutError") continue;
@@ -127,10 +129,21 @@ function report(error) {
   if (alert) Object.assign(alert, { hidden: !(error instanceof Refusal), textContent: error instanceof Refusal ? error.message : "" });
 }
 
+/** A message whose fate is unknown keeps its key, so that sending it again cannot run it twice. */
+let unanswered = { what: "", key: "" };
+
 /** @param {FormData} body */
 async function say(body) {
-  body.set("key", crypto.randomUUID());
-  await call(all("[data-say]")[0]?.dataset.say ?? "", { method: "POST", body });
+  const path = all("[data-say]")[0]?.dataset.say ?? "";
+  const files = body.getAll("file").map((file) => file instanceof File && [file.name, file.size]);
+  const what = JSON.stringify([path, body.get("text"), files]);
+  const key = unanswered.what === what ? unanswered.key : crypto.randomUUID();
+  unanswered = { what: "", key: "" };
+  body.set("key", key);
+  await call(path, { method: "POST", body }).catch((error) => {
+    unanswered = { what, key };
+    throw error;
+  });
   report();
 }
 
@@ -195,6 +208,6 @@ main.addEventListener("keydown", (event) => {
 });
 addEventListener("hashchange", () => void open());
 setInterval(() => {
-  if (!document.hidden && offline.hidden && all(".pane pre").length) refresh().catch(report);
+  if (!document.hidden && (!offline.hidden || all(".pane pre").length)) refresh().catch(report);
 }, PANE_MS);
 void open().then(stayFresh);
