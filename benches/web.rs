@@ -1,5 +1,10 @@
 //! The console and the API at scale: `cargo bench --bench web [-- EVENTS]`, on a generated log of a million events.
 
+#[path = "../tests/e2e/web/browser.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod browser;
+#[path = "../tests/e2e/support/waiting.rs"]
+mod support;
 #[path = "../tests/replay/workload.rs"]
 mod workload;
 
@@ -11,6 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use browser::Browser;
 use clisbot::{
     channels::http,
     events::{Effect, Note, RunId, SessionKey},
@@ -121,7 +127,7 @@ async fn open_views(home: &Path, runs: &[(RunId, SessionKey)]) {
             .to_vec();
     views.extend([0, runs.len() / 2, runs.len() - 1].map(|nth| format!("run/{}", runs[nth].0)));
     views.push(format!("conversation/{}", runs[0].1));
-    for view in views {
+    for view in &views {
         let mut times = Vec::new();
         for _ in 0..5 {
             let began = Instant::now();
@@ -131,6 +137,29 @@ async fn open_views(home: &Path, runs: &[(RunId, SessionKey)]) {
         }
         println!("view /{view}: first {:.1?}, slowest {:.1?}", times[0], times.iter().max().unwrap());
     }
+    paint_views(link.trim(), &views);
+}
+
+/// From following a link until the frame that shows the view has been drawn.
+fn paint_views(link: &str, views: &[String]) {
+    let Some(mut browser) = Browser::start() else { return };
+    browser.visit(link);
+    browser.sees("h1", "Overview");
+    // The overview shows already, so it comes last.
+    for view in views[1..].iter().chain(&views[..1]) {
+        let took = browser.value(&format!(
+            "new Promise((done) => {{
+                const began = performance.now();
+                const drawn = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));
+                new MutationObserver(drawn).observe(document.querySelector('main'), {{ childList: true }});
+                location.hash = {};
+            }})",
+            json!(format!("#/{view}"))
+        ));
+        browser.sees("h1", "");
+        println!("view /{view}: painted in {:.0} ms", took.as_f64().unwrap());
+    }
+    browser.finish();
 }
 
 async fn post_events(daemon: &Daemon, count: usize, are_repeats: bool) -> Duration {

@@ -289,7 +289,7 @@ fn every_message_action_works<S: Realtime>() {
     act(ChatAction::Delete(message.clone()));
     act(ChatAction::Delete(message.clone()));
     let edit = ChatAction::Edit { message, part: Part::Plain("Pears".into()), buttons: vec![] };
-    assert_eq!(refusal(adapter.act(&address, edit)).0, Refusal::Gone);
+    assert_eq!(refusal(outcome(edit)).0, Refusal::Gone);
     assert_eq!(adapter.sim.board().take_violations(), [""; 0]);
 }
 

@@ -19,6 +19,8 @@ pub trait Simulator: Sized {
     const APP_TOKEN: Option<&'static str> = None;
     /// A group or channel that the bot is in. `World` routes it.
     const GROUP: &'static str;
+    /// In the order of `Person`.
+    const USER_IDS: [&'static str; 3];
     /// Text that would notify a crowd if it were sent as it is.
     const CROWD_PING: &'static str = "@everyone";
     const TAKES_UPLOADS: bool = true;
@@ -31,7 +33,9 @@ pub trait Simulator: Sized {
 
     fn board(&self) -> &Board;
 
-    fn user_id(person: Person) -> &'static str;
+    fn user_id(person: Person) -> &'static str {
+        Self::USER_IDS[person as usize]
+    }
 
     /// Whether a message sent now would reach the bot.
     fn is_listening(&self) -> bool;

@@ -158,6 +158,8 @@ impl Simulator for Zalo {
     const CHANNEL: &'static str = "zalo-bot";
     const BOT_TOKEN: &'static str = "7000:simulated-zalo-secret-0123456789";
     const GROUP: &'static str = "zgr-5a1e";
+    const USER_IDS: [&'static str; 3] =
+        ["6ede9afa66b88fe6d6a1", "6ede9afa66b88fe6d6a2", "6ede9afa66b88fe6d6a9"];
     const TAKES_UPLOADS: bool = false;
     const REDELIVERS: bool = false;
 
@@ -175,14 +177,6 @@ impl Simulator for Zalo {
 
     fn board(&self) -> &Board {
         &self.cloud.board
-    }
-
-    fn user_id(person: Person) -> &'static str {
-        match person {
-            Person::Owner => "6ede9afa66b88fe6d6a1",
-            Person::Member => "6ede9afa66b88fe6d6a2",
-            Person::Stranger => "6ede9afa66b88fe6d6a9",
-        }
     }
 
     fn is_listening(&self) -> bool {

@@ -59,6 +59,7 @@ impl Simulator for Discord {
     const CHANNEL: &'static str = "discord";
     const BOT_TOKEN: &'static str = "OTAw.simulated.discord-bot-token";
     const GROUP: &'static str = "5001";
+    const USER_IDS: [&'static str; 3] = ["101", "102", "103"];
 
     fn start() -> Self {
         let cloud = Cloud::default();
@@ -80,14 +81,6 @@ impl Simulator for Discord {
 
     fn board(&self) -> &Board {
         &self.cloud.board
-    }
-
-    fn user_id(person: Person) -> &'static str {
-        match person {
-            Person::Owner => "101",
-            Person::Member => "102",
-            Person::Stranger => "103",
-        }
     }
 
     fn is_listening(&self) -> bool {

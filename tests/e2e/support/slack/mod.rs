@@ -62,6 +62,7 @@ impl Simulator for Slack {
     const BOT_TOKEN: &'static str = "xoxb-simulated-bot-token";
     const APP_TOKEN: Option<&'static str> = Some("xapp-simulated-app-token");
     const GROUP: &'static str = "C0GENERAL";
+    const USER_IDS: [&'static str; 3] = ["U0OWNER", "U0MEMBER", "U0STRANGER"];
     const CROWD_PING: &'static str = "<!channel>";
 
     fn start() -> Self {
@@ -85,14 +86,6 @@ impl Simulator for Slack {
 
     fn board(&self) -> &Board {
         &self.cloud.board
-    }
-
-    fn user_id(person: Person) -> &'static str {
-        match person {
-            Person::Owner => "U0OWNER",
-            Person::Member => "U0MEMBER",
-            Person::Stranger => "U0STRANGER",
-        }
     }
 
     fn is_listening(&self) -> bool {

@@ -207,6 +207,7 @@ impl Simulator for Telegram {
     const CHANNEL: &'static str = "telegram";
     const BOT_TOKEN: &'static str = "7000:simulated-telegram-secret-0123456789";
     const GROUP: &'static str = "-1001000";
+    const USER_IDS: [&'static str; 3] = ["1001", "2001", "9001"];
 
     fn start() -> Self {
         let cloud = Arc::<Cloud>::default();
@@ -219,14 +220,6 @@ impl Simulator for Telegram {
 
     fn board(&self) -> &Board {
         &self.cloud.board
-    }
-
-    fn user_id(person: Person) -> &'static str {
-        match person {
-            Person::Owner => "1001",
-            Person::Member => "2001",
-            Person::Stranger => "9001",
-        }
     }
 
     fn is_listening(&self) -> bool {
