@@ -275,3 +275,13 @@ pub enum Refusal {
     Moved(ChatId),
     Permanent,
 }
+
+impl Refusal {
+    /// Whether the same call could land later.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::RateLimited(_) | Self::Temporary | Self::Moved(_) => true,
+            Self::BadMarkup | Self::Gone | Self::Permanent => false,
+        }
+    }
+}

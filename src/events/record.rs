@@ -139,6 +139,22 @@ pub enum Rejection {
     Filtered,
 }
 
+impl Rejection {
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::Unrouted { .. } => "no route admits this chat",
+            Self::Disabled => "the route is disabled",
+            Self::OtherBot => "other bots are not allowed",
+            Self::Blocked => "the sender is blocked",
+            Self::NotListed { .. } => "the sender is not listed",
+            Self::NeedsPairing => "the sender is not paired",
+            Self::WrongOwnerCode => "wrong owner code",
+            Self::TooLong => "the message is too long",
+            Self::Filtered => "the bot's filter passed it over",
+        }
+    }
+}
+
 /// Whose deadline has come. Each owner has one, its earliest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Timer {

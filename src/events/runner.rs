@@ -123,6 +123,17 @@ pub enum Deferral {
     Composing,
 }
 
+impl Deferral {
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::Gone => "the agent is gone",
+            Self::Busy => "the agent is busy with something else",
+            Self::Dialog => "a dialog is open in the agent's terminal",
+            Self::Composing => "somebody has unsent text in the agent's terminal",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TurnStarter {
     /// The CLI itself, say when a background task ends; or a program that prints after its turn.

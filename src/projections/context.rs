@@ -104,7 +104,7 @@ impl Context {
     pub fn close_card(&mut self, card: &Card, closing: &str) -> bool {
         let Some(post) = card.post else { return false };
         if let Some(part) = self.markdown(&card.address, &format!("{}\n\n{closing}", card.text)).pop() {
-            self.outbox.close_card(&card.address, post, part);
+            self.outbox.close_card(&card.address, post, self.step.new_post_id(), part);
         }
         true
     }

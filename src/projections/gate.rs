@@ -113,49 +113,35 @@ impl Gate {
         *self.refusals.entry(principal.clone()).or_default() += 1;
         let BotId { channel, name: bot } = &address.bot;
         let route = routing::route_id(address);
-        let (reason, reply) = match why {
+        let reply = match why {
             Rejection::Filtered => return,
-            Rejection::Disabled => ("the route is disabled", None),
-            Rejection::OtherBot => ("other bots are not allowed", None),
-            Rejection::Blocked => ("the sender is blocked", None),
-            Rejection::NotListed { .. } if address.kind == ChatKind::Dm => ("the sender is not listed", None),
-            Rejection::NotListed { .. } => (
-                "the sender is not listed",
-                Some(format!(
-                    "You are not allowed to use this bot here. Ask its operator to add `{}`.",
-                    sender.id
-                )),
-            ),
-            Rejection::Unrouted { .. } => (
-                "no route admits this chat",
-                Some(format!(
-                    "This chat is not set up yet. The operator can admit it with:\n\
-                     ```\nclisbot routes add --channel {channel} {route} --bot {bot}\n```\nYou are `{principal}`."
-                )),
-            ),
-            Rejection::NeedsPairing => {
-                ("the sender is not paired", Some(self.pair(context.now(), address, sender, entropy)))
-            }
+            Rejection::Disabled | Rejection::OtherBot | Rejection::Blocked => None,
+            Rejection::NotListed { .. } if address.kind == ChatKind::Dm => None,
+            Rejection::NotListed { .. } => Some(format!(
+                "You are not allowed to use this bot here. Ask its operator to add `{}`.",
+                sender.id
+            )),
+            Rejection::Unrouted { .. } => Some(format!(
+                "This chat is not set up yet. The operator can admit it with:\n\
+                 ```\nclisbot routes add --channel {channel} {route} --bot {bot}\n```\nYou are `{principal}`."
+            )),
+            Rejection::NeedsPairing => Some(self.pair(context.now(), address, sender, entropy)),
             Rejection::WrongOwnerCode => {
                 if let Some(code) = self.owner_code.as_mut().filter(|code| code.guesses.len() < MOST_GUESSERS)
                 {
                     *code.guesses.entry(principal).or_default() += 1;
                 }
-                let reply = "That code is wrong or has expired. `clisbot restart` prints a new one.";
-                ("wrong owner code", Some(reply.into()))
+                Some("That code is wrong or has expired. `clisbot restart` prints a new one.".into())
             }
-            Rejection::TooLong => (
-                "the message is too long",
-                Some(format!(
-                    "That message is over {} MiB. Send it as a file instead.",
-                    MAX_MESSAGE_BYTES >> 20
-                )),
-            ),
+            Rejection::TooLong => Some(format!(
+                "That message is over {} MiB. Send it as a file instead.",
+                MAX_MESSAGE_BYTES >> 20
+            )),
         };
-        context.step.audit(Deed::by(sender, address, Action::Contact, "").refused(), reason);
+        context.step.audit(Deed::by(sender, address, Action::Contact, "").refused(), why.cause());
         let may_answer = why == Rejection::TooLong || self.refusals.values().sum::<u32>() <= MOST_ANSWERED;
         if let Some(reply) = reply.filter(|_| may_answer) {
-            context.say(address, &reply, reason);
+            context.say(address, &reply, why.cause());
         }
     }
 

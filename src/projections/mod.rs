@@ -42,7 +42,7 @@ pub use admission::MAX_MESSAGE_BYTES;
 pub use commands::COMMAND_MENU;
 pub use gate::{owner_code, owner_code_hash};
 pub use loops::describe as describe_schedule;
-pub use requests::messages as reply_messages;
+pub use requests::reply_messages;
 use serde::{Deserialize, Serialize};
 
 use self::{
@@ -57,7 +57,7 @@ use self::{
 use crate::events::*;
 
 /// Changes whenever `State`'s shape does, so that an older snapshot is rebuilt.
-pub const SNAPSHOT_VERSION: u32 = 1;
+pub const SNAPSHOT_VERSION: u32 = 2;
 
 /// Drive it like this: `admit` an inbound message; `apply` the event; append the record with its
 /// decisions; sync; carry the decisions out; when `next_timer` is due, apply `Event::Timer`.

@@ -304,9 +304,7 @@ impl Session {
                 );
             }
             Deferral::Gone => return,
-            Deferral::Busy => "the agent is busy with something else",
-            Deferral::Dialog => "a dialog is open in the agent's terminal",
-            Deferral::Composing => "somebody has unsent text in the agent's terminal",
+            Deferral::Busy | Deferral::Dialog | Deferral::Composing => why.cause(),
         };
         if waited >= limits.ask_timeout {
             let cause =

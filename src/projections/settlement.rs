@@ -12,6 +12,7 @@ use super::{
     outbox::Post,
     run::{Origin, Run},
     session::Session,
+    step::Reason,
 };
 use crate::{events::*, render};
 
@@ -173,7 +174,7 @@ impl Session {
         }
         let Some(output) = ledger.held.take() else { return };
         let has_nothing_to_add = output.text.trim().is_empty() && (ledger.any_landed || !output.was_prompted);
-        let (settlement, reason) = match (ledger.final_landed, output.mode) {
+        let (settlement, reason): (_, Reason) = match (ledger.final_landed, output.mode) {
             (Some(seq), _) => (Settlement::ToolFinal, format!("settled: tool final at #{seq}").into()),
             _ if same_text == Some(true) => {
                 (Settlement::Silent, "settled: its text was already delivered".into())
@@ -186,7 +187,6 @@ impl Session {
                 (Settlement::Fallback, "settled: fallback, as no tool final landed".into())
             }
         };
-        let reason: std::borrow::Cow<str> = reason;
         context.step.note(&self.key, Some(run), Note::Settled(settlement), reason.clone());
         if matches!(settlement, Settlement::Output | Settlement::Fallback) {
             ledger.output_posted = Some(text);
@@ -216,7 +216,7 @@ impl Session {
         context: &mut Context,
         run: RunId,
         output: &OwnOutput,
-        reason: impl Into<super::step::Reason>,
+        reason: impl Into<Reason>,
     ) {
         let reason = reason.into();
         for address in &output.to {

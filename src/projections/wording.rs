@@ -1,6 +1,6 @@
 //! Durations, excerpts and other small pieces of the text that people read.
 
-use crate::events::{HOUR, MINUTE, Millis, SECOND, Timestamp, Zone};
+use crate::events::{ChatAction, HOUR, MINUTE, Millis, NewMessage, SECOND, Timestamp, Zone};
 
 /// In the largest unit that is exact: `90s`, `5m`.
 pub fn duration(length: Millis) -> String {
@@ -33,8 +33,16 @@ pub fn excerpt(text: &str, most: usize) -> String {
     line
 }
 
+/// Its beginning, in quotation marks.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", excerpt(text, 60))
+}
+
 /// The last `most` characters.
 pub fn tail(text: &str, most: usize) -> &str {
+    if text.len() <= most {
+        return text;
+    }
     text.char_indices().rev().nth(most.saturating_sub(1)).map_or(text, |(at, _)| &text[at..])
 }
 
@@ -64,4 +72,30 @@ pub fn local_time(at: Timestamp, zone: &str) -> String {
         at.to_utc().with_timezone(&zone.offset_at(at)).format("%a %Y-%m-%d %H:%M"),
         zone.name()
     )
+}
+
+/// `delete message 102`.
+pub fn chat_action(action: &ChatAction) -> String {
+    match action {
+        ChatAction::Send(NewMessage { file: Some(file), .. }) => {
+            format!("send the file {}", quoted(&file.name))
+        }
+        ChatAction::Send(NewMessage { part: Some(part), .. }) => format!("send {}", quoted(part.text())),
+        ChatAction::Send(_) => "send (text removed by retention)".into(),
+        ChatAction::Edit { message, part, .. } => {
+            format!("edit message {message} to {}", quoted(part.text()))
+        }
+        ChatAction::Delete(message) => format!("delete message {message}"),
+        ChatAction::Typing => "show typing".into(),
+        ChatAction::ClearTyping => "clear typing".into(),
+        ChatAction::React { emoji, remove: false, .. } => format!("react with {emoji}"),
+        ChatAction::React { emoji, remove: true, .. } => format!("take back {emoji}"),
+        ChatAction::Pin(message) => format!("pin message {message}"),
+        ChatAction::Unpin(_) => "unpin".into(),
+        ChatAction::Poll { question, .. } => format!("poll {}", quoted(question)),
+        ChatAction::Reactions(message) => format!("read the reactions to message {message}"),
+        ChatAction::Pins => "read the pins".into(),
+        ChatAction::Read { .. } => "read the chat".into(),
+        ChatAction::Search { query, .. } => format!("search for {}", quoted(query)),
+    }
 }

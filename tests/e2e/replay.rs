@@ -73,6 +73,26 @@ fn tool_final() {
 }
 
 #[test]
+fn the_latency_lines_in_the_log_are_the_stages_of_the_waterfall() {
+    let world = World::<Telegram>::new();
+    assert!(world.command(&["start"]).env("CLISBOT_DEBUG_LATENCY", "1").output().unwrap().status.success());
+    world.sim.dm(Owner, "[[say timed]]");
+    let log = world.board().wait("the last stage", || {
+        Some(world.ok(&["logs"])).filter(|log| log.contains("stage=reply-delivered"))
+    });
+    let logged: Vec<_> =
+        log.lines().filter_map(|line| Some(line.split_once("clisbot latency ")?.1)).collect();
+    let waterfall: Value =
+        serde_json::from_str(&world.ok(&["replay", "--latest", "--latency", "--json"])).unwrap();
+    let line = |stage: &Value| {
+        let [name, at, wait, party] = ["name", "offsetMs", "waitMs", "party"].map(|key| &stage[key]);
+        format!("stage={name} run={} elapsedMs={at} waitMs={wait} party={party}", waterfall["run"])
+            .replace('"', "")
+    };
+    assert_eq!(logged, waterfall["stages"].as_array().unwrap().iter().map(line).collect::<Vec<_>>());
+}
+
+#[test]
 fn progress_only() {
     let world = with_tool();
     world.sim.dm(Owner, "[[send --progress --message Looking]] [[say Found it]]");
@@ -192,6 +212,8 @@ fn queue() {
     world.open("go");
     world.prompted("Second");
     world.records("queue", "settled:", &["First\"  [settled", "queued", "started", "Second\"  [settled"]);
+    let timeline = world.ok(&["replay", "--latest"]);
+    assert!(timeline.contains("[buttons removed") && !timeline.contains(&u32::MAX.to_string()), "{timeline}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod commands;
 mod fixtures;
+mod progress;
 mod storage;
 mod variants;
 mod workload;

@@ -8,6 +8,7 @@ mod drafts;
 mod groups;
 mod layering;
 mod limits;
+mod lingering;
 mod long_runs;
 mod loops;
 mod outbox;

@@ -15,10 +15,6 @@ fn prompted(needs_clear: bool) -> Stage {
     prompted_at(dm(OWNER), needs_clear)
 }
 
-fn is_clear(call: &ChatCall) -> bool {
-    call.action == ChatAction::ClearTyping
-}
-
 #[test]
 fn refreshing_stops_when_the_source_reply_lands() {
     let mut stage = prompted(false);

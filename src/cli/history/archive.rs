@@ -108,8 +108,9 @@ impl Archive {
                 }
             }
             Self::Log { source, last } => {
-                let mut seq = *last;
+                let (mut seq, mut progress) = (*last, Progress::towards(0));
                 while seq > 0 {
+                    progress.at(seq);
                     let summary = source.summary(seq)?;
                     let needs_more = summary.started.iter().rev().all(|(run, session)| add(*run, session));
                     seq = if needs_more { summary.first - 1 } else { 0 };

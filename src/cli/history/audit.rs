@@ -13,7 +13,7 @@ use crate::{
     cli::{CliError, CliResult},
     config::Home,
     events::{Action, DAY, Keyword, Millis, RunId, Timestamp},
-    log::{Chain, Hash, Source, Summaries, Summary},
+    log::{Chain, Entry, Hash, Source, Summaries, Summary},
     projections::{
         history::{AuditFilter, AuditRow},
         wording::{count, excerpt, parse_duration},
@@ -132,12 +132,14 @@ fn each_row(
             blocks.push(Summary { first, last, ..Summary::default() });
         }
     }
-    let mut progress =
-        Progress::towards(blocks.last().filter(|_| most.is_none()).map_or(0, |block| block.last));
+    let mut progress = match most {
+        None => Progress::beside_output(blocks.last().map_or(0, |block| block.last)),
+        Some(_) => Progress::towards(0),
+    };
     let mut rows_of = |block: &Summary| {
         let mut rows = Vec::new();
         progress.at(block.first);
-        let add = |entry: crate::log::Entry| {
+        let add = |entry: Entry| {
             rows.extend(entry.record.iter().flat_map(|record| filter.rows(record, &endings)));
             Ok(())
         };
@@ -150,6 +152,7 @@ fn each_row(
     while let Some(block) = blocks.pop().filter(|_| newest_first.len() < most) {
         newest_first.extend(rows_of(&block)?.into_iter().rev());
     }
+    drop(progress);
     newest_first.into_iter().take(most).rev().try_for_each(visit)
 }
 

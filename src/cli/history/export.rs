@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     archive::{Archive, Runs},
-    output::write_file,
+    output::{Progress, write_file},
     reports::Report,
 };
 use crate::{
@@ -143,12 +143,13 @@ pub fn read(path: &Path) -> CliResult<Archive> {
             format!("it is in format {}, and this clisbot reads format {FORMAT}", header.clisbot_export);
         return Err(cannot(why).hint("run the clisbot that wrote it, or a newer one"));
     }
-    let mut records: Vec<Record> = Vec::new();
+    let (mut records, mut progress) = (Vec::<Record>::new(), Progress::towards(0));
     while let Some(line) = lines.next::<Line>().map_err(|why| cannot(why).hint("export it again"))? {
         let record = Record::from(line);
         if record.seq <= records.last().map_or(0, |before| before.seq) {
             return Err(cannot(format!("line {}: record #{} is out of order", lines.number, record.seq)));
         }
+        progress.at(record.seq);
         records.push(record);
     }
     Ok(Archive::Export { header, records })

@@ -97,6 +97,13 @@ impl Progress {
         }
     }
 
+    /// For a scan that prints as it goes: on a terminal, the two would overwrite each other.
+    pub fn beside_output(last: Seq) -> Self {
+        let mut progress = Self::towards(last);
+        progress.next_at.take_if(|_| io::stdout().is_terminal());
+        progress
+    }
+
     pub fn at(&mut self, seq: Seq) {
         if self.next_at.is_some_and(|next_at| next_at <= Instant::now()) {
             let share = (seq * 100).checked_div(self.last).map(|percent| format!(" ({}%)", percent.min(100)));

@@ -16,7 +16,7 @@ use crate::{
         State,
         history::{
             Aftermath, Lingering, Party, Percentiles, RunFacts, Share, Spread, Stage, Step, Timeline,
-            USUAL_LINGER, Waterfall, span,
+            Waterfall, span,
         },
         views::{self, Activity, Conversation, Having},
         wording::{count, excerpt},
@@ -108,7 +108,7 @@ impl Report<'_> {
                     ))?;
                 }
             }
-            for lingering in aftermath.lingering(USUAL_LINGER) {
+            for lingering in aftermath.lingering() {
                 self.out.line("")?;
                 self.print_lingering(&lingering)?;
             }
@@ -118,8 +118,7 @@ impl Report<'_> {
 
     pub fn drafts(&mut self, runs: &Runs) -> CliResult {
         let aftermaths = self.gather(runs, Aftermath::new, Aftermath::take)?;
-        let found: Vec<_> =
-            aftermaths.values().flat_map(|aftermath| aftermath.lingering(USUAL_LINGER)).collect();
+        let found: Vec<_> = aftermaths.values().flat_map(Aftermath::lingering).collect();
         if self.json {
             return self.out.json(&json!({ "lingering": found }));
         }

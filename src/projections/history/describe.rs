@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use crate::{
     events::*,
-    projections::wording::{count, excerpt},
+    projections::wording::{chat_action, count, excerpt, quoted},
 };
 
-const QUOTED_LETTERS: usize = 60;
+const DETAIL_LETTERS: usize = 180;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,12 +47,8 @@ pub fn span(length: Millis) -> String {
     }
 }
 
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", excerpt(text, QUOTED_LETTERS))
-}
-
 fn detail(text: &str) -> String {
-    excerpt(text, 3 * QUOTED_LETTERS)
+    excerpt(text, DETAIL_LETTERS)
 }
 
 pub fn call(id: CallId) -> (Lane, String) {
@@ -106,10 +102,13 @@ pub fn event(event: &Event) -> (Lane, String) {
             };
             (Lane::Chat, format!("{kind} {}{files}", quoted(&inbound.text)))
         }
-        Event::TurnedAway { why, .. } => (Lane::Chat, format!("message turned away: {why:?}")),
+        Event::TurnedAway { why, .. } => (Lane::Chat, format!("message turned away: {}", why.cause())),
         Event::OwnerClaimed { .. } => (Lane::Chat, "owner code received".into()),
         Event::ChatMoved { from, to, .. } => (Lane::Chat, format!("chat {from} moved to {to}")),
-        Event::ChannelHealth { bot, health } => (Lane::Chat, format!("{bot} is {health:?}")),
+        Event::ChannelHealth { bot, health: Health::Active } => (Lane::Chat, format!("{bot} is active")),
+        Event::ChannelHealth { bot, health: Health::Failed(cause) } => {
+            (Lane::Chat, format!("{bot} failed: {}", detail(cause)))
+        }
         Event::Checkpoint { bot, .. } => (Lane::Chat, format!("{bot} saved its place")),
         Event::ChatOutcome { call: id, outcome: result, .. } => {
             let (lane, name) = call(*id);
@@ -137,7 +136,7 @@ fn report(event: &RunnerEvent) -> String {
         RunnerEvent::SessionId(Some(id)) => format!("its session id is {id}"),
         RunnerEvent::SessionId(None) => "has no session id".into(),
         RunnerEvent::Accepted(prompt) => format!("accepted prompt {prompt}"),
-        RunnerEvent::Deferred { prompt, why } => format!("deferred prompt {prompt}: {why:?}"),
+        RunnerEvent::Deferred { prompt, why } => format!("deferred prompt {prompt}: {}", why.cause()),
         RunnerEvent::Unconfirmed { prompt, detail: text } => {
             format!("prompt {prompt} is unconfirmed: {}", detail(text))
         }
@@ -185,33 +184,6 @@ fn operation(operation: &Operation) -> String {
         Operation::CancelLoops { .. } => "cancels loops".into(),
         Operation::Pair { .. } => "answers a pairing request".into(),
         Operation::Authorize { command, .. } => format!("runs {}", quoted(command)),
-    }
-}
-
-fn shown(part: &Part) -> String {
-    let (Part::Plain(text) | Part::Marked(text) | Part::Blocks { summary: text, .. }) = part;
-    quoted(text)
-}
-
-fn chat_action(action: &ChatAction) -> String {
-    match action {
-        ChatAction::Send(NewMessage { file: Some(file), .. }) => {
-            format!("send the file {}", quoted(&file.name))
-        }
-        ChatAction::Send(NewMessage { part: Some(part), .. }) => format!("send {}", shown(part)),
-        ChatAction::Send(_) => "send (text removed by retention)".into(),
-        ChatAction::Edit { message, part, .. } => format!("edit message {message} to {}", shown(part)),
-        ChatAction::Delete(message) => format!("delete message {message}"),
-        ChatAction::Typing => "show typing".into(),
-        ChatAction::ClearTyping => "clear typing".into(),
-        ChatAction::React { emoji, remove: false, .. } => format!("react with {emoji}"),
-        ChatAction::React { emoji, remove: true, .. } => format!("take back {emoji}"),
-        ChatAction::Pin(message) => format!("pin message {message}"),
-        ChatAction::Unpin(_) => "unpin".into(),
-        ChatAction::Poll { question, .. } => format!("poll {}", quoted(question)),
-        ChatAction::Reactions(_) | ChatAction::Pins | ChatAction::Read { .. } | ChatAction::Search { .. } => {
-            "read the chat".into()
-        }
     }
 }
 

@@ -143,7 +143,6 @@ fn reached_by_event(share: &Share) -> Option<Milestone> {
         Event::Runner { event: RunnerEvent::Pane { delta, .. }, .. } if !delta.lines.is_empty() => {
             Some(FIRST_DELTA)
         }
-
         Event::Request(request) => {
             matches!(request.operation, Operation::Send(ToolReply { kind: ReplyKind::Final, .. }))
                 .then_some(ANSWERED)

@@ -9,7 +9,7 @@ use super::{
 use crate::events::*;
 
 /// A draft is deleted after the reply has landed, so every draft outlives it by one call.
-pub const USUAL_LINGER: Millis = SECOND;
+const USUAL_LINGER: Millis = SECOND;
 /// Reasons past these are counted instead.
 const MOST_REASONS: usize = 8;
 
@@ -30,7 +30,12 @@ impl Lingering {
         let (what, reply, length) = (self.what.word(), self.reply_seq, span(self.outlived_ms));
         match self.gone_seq {
             Some(gone) => format!("{what} outlived the reply at #{reply} by {length}, until #{gone}"),
-            None => format!("{what} outlived the reply at #{reply}, and its removal is not on record"),
+            None if self.outlived_ms == 0 => {
+                format!("{what} outlived the reply at #{reply}, and its removal is not on record")
+            }
+            None => format!(
+                "{what} outlived the reply at #{reply} by at least {length}, and its removal is not on record"
+            ),
         }
     }
 }
@@ -53,6 +58,8 @@ pub struct Aftermath {
     reply_in_flight: bool,
     draft: Sign,
     typing: Sign,
+    /// What lingered before `/attach` asked for a new draft.
+    earlier: Vec<Lingering>,
 }
 
 /// Something that says "still working".
@@ -69,8 +76,8 @@ struct Sign {
 
 impl Aftermath {
     pub fn new(run: RunId) -> Self {
-        let (draft, typing) = Default::default();
-        Self { run, newest: Timestamp(0), reply: None, ended: None, reply_in_flight: false, draft, typing }
+        let (newest, draft, typing, earlier) = Default::default();
+        Self { run, newest, reply: None, ended: None, reply_in_flight: false, draft, typing, earlier }
     }
 
     pub fn take(&mut self, share: &Share) {
@@ -82,8 +89,9 @@ impl Aftermath {
             }
             Event::Started { .. } => {
                 self.reply_in_flight = false;
-                if self.draft.is_showing && self.reply.or(self.ended).is_some() {
-                    self.draft.why.push(format!("the daemon restarted at #{}", now.seq));
+                let has_replied = self.reply.or(self.ended).is_some();
+                for sign in [&mut self.draft, &mut self.typing].into_iter().filter(|sign| sign.is_showing) {
+                    sign.why.extend(has_replied.then(|| format!("the daemon restarted at #{}", now.seq)));
                 }
             }
             _ => {}
@@ -101,6 +109,10 @@ impl Aftermath {
     }
 
     fn on_call(&mut self, now: Moment, call: &ChatCall) {
+        // Only `/attach` leads to a new draft after a reply. It is measured against the next reply.
+        if matches!(call.id, CallId::DraftPost(_)) && call.after_unknown.is_none() && self.reply.is_some() {
+            *self = Self { newest: self.newest, earlier: self.lingering(), ..Self::new(self.run) };
+        }
         match call.id {
             CallId::Post { .. } => self.reply_in_flight |= is_reply(call.purpose),
             CallId::DraftPost(_) | CallId::DraftEdit(_) => {
@@ -152,16 +164,16 @@ impl Aftermath {
         }
     }
 
-    /// Leaves out what went within `allowed` of the reply, with nothing amiss.
-    pub fn lingering(&self, allowed: Millis) -> Vec<Lingering> {
+    /// Leaves out what went within a second of the reply, with nothing amiss.
+    pub fn lingering(&self) -> Vec<Lingering> {
         let Some(reply) = self.reply.or(self.ended.filter(|_| !self.reply_in_flight)) else {
-            return Vec::new();
+            return self.earlier.clone();
         };
         let finding = |(what, sign): (Lane, &Sign)| {
             let gone = sign.gone.filter(|_| !sign.is_showing);
             let outlived_ms = gone.map_or(self.newest, |gone| gone.at).since(reply.at);
             let outlived = sign.is_showing || gone.is_some_and(|gone| gone.seq > reply.seq);
-            let is_usual = gone.is_some() && sign.why.is_empty() && outlived_ms <= allowed;
+            let is_usual = gone.is_some() && sign.why.is_empty() && outlived_ms <= USUAL_LINGER;
             (outlived && !is_usual).then(|| Lingering {
                 run: self.run.to_string(),
                 what,
@@ -171,7 +183,8 @@ impl Aftermath {
                 why: sign.reasons(),
             })
         };
-        [(Lane::Draft, &self.draft), (Lane::Typing, &self.typing)].into_iter().filter_map(finding).collect()
+        let signs = [(Lane::Draft, &self.draft), (Lane::Typing, &self.typing)];
+        self.earlier.iter().cloned().chain(signs.into_iter().filter_map(finding)).collect()
     }
 }
 
@@ -205,7 +218,7 @@ impl Sign {
 
 impl Serialize for Aftermath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.lingering(USUAL_LINGER).serialize(serializer)
+        self.lingering().serialize(serializer)
     }
 }
 

@@ -22,7 +22,7 @@ pub use check::{Check, Difference};
 pub use describe::{Lane, span};
 pub use export::{Conversations, Header, Line, Slice};
 pub use latency::{Party, Percentiles, Spread, Stage, Stopwatch, Waterfall};
-pub use lingering::{Aftermath, Lingering, USUAL_LINGER};
+pub use lingering::{Aftermath, Lingering};
 pub use redact::Redactor;
 pub use timeline::{Consequence, RunFacts, Step, Timeline};
 pub use tracker::{Share, Tracker};

@@ -16,7 +16,8 @@ pub struct Cards(BTreeMap<PostId, Card>);
 struct Card {
     address: Address,
     message: Option<MessageId>,
-    closing: Option<Part>,
+    /// The id of the rewrite, and its text.
+    closing: Option<(PostId, Part)>,
 }
 
 impl Cards {
@@ -28,9 +29,9 @@ impl Cards {
         self.0.insert(id, Card { address, message: None, closing: None });
     }
 
-    pub fn close(&mut self, id: PostId, text: Part) {
+    pub fn close(&mut self, id: PostId, edit: PostId, text: Part) {
         if let Some(card) = self.0.get_mut(&id) {
-            card.closing = Some(text);
+            card.closing = Some((edit, text));
         }
     }
 
@@ -44,15 +45,10 @@ impl Cards {
 
     pub fn take_edits(&mut self) -> Vec<Post> {
         let due = self.0.extract_if(.., |_, card| card.message.is_some() && card.closing.is_some());
-        let edit = |(PostId(seq, nth), card): (PostId, Card)| {
-            let edit = ChatAction::Edit { message: card.message?, part: card.closing?, buttons: Vec::new() };
-            // The rewrite takes its id from the card, counting down, so that it clashes with no other.
-            Some(Post::new(
-                PostId(seq, u32::MAX - nth),
-                &card.address,
-                [edit],
-                "buttons removed: no longer open",
-            ))
+        let edit = |(_, card): (PostId, Card)| {
+            let (id, part) = card.closing?;
+            let edit = ChatAction::Edit { message: card.message?, part, buttons: Vec::new() };
+            Some(Post::new(id, &card.address, [edit], "buttons removed: no longer open"))
         };
         due.filter_map(edit).collect()
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     events::*,
-    projections::{memory::push_bounded, wording::excerpt},
+    projections::{memory::push_bounded, step::Reason, wording::excerpt},
     render,
 };
 
@@ -147,10 +147,7 @@ impl DraftSlot {
         let (cause, may_pass) = match outcome {
             CallOutcome::Landed { .. } => (None, false),
             CallOutcome::Unknown { detail, .. } => (Some(detail), true),
-            CallOutcome::Refused { why, detail } => (
-                Some(detail),
-                matches!(why, Refusal::RateLimited(_) | Refusal::Temporary | Refusal::Moved(_)),
-            ),
+            CallOutcome::Refused { why, detail } => (Some(detail), why.may_pass()),
         };
         draft.last_failure = cause.map(|cause| format!("{cause} at #{}", wire.step.seq));
         match cause {
@@ -239,7 +236,7 @@ impl Draft {
         }
     }
 
-    fn reason(&self, reason: &'static str) -> std::borrow::Cow<'static, str> {
+    fn reason(&self, reason: &'static str) -> Reason {
         match &self.last_failure {
             Some(failure) => format!("{reason}; trying again after {failure}").into(),
             None => reason.into(),

@@ -109,8 +109,8 @@ impl Outbox {
         lane.posts.push(post);
     }
 
-    pub fn close_card(&mut self, address: &Address, card: PostId, text: Part) {
-        self.lane(address).cards.close(card, text);
+    pub fn close_card(&mut self, address: &Address, card: PostId, edit: PostId, text: Part) {
+        self.lane(address).cards.close(card, edit, text);
     }
 
     /// What a run wants shown at this address from now on.

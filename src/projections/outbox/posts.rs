@@ -195,9 +195,7 @@ impl Posts {
                 return None;
             }
             CallOutcome::Refused { why, detail } => {
-                let may_pass =
-                    matches!(why, Refusal::RateLimited(_) | Refusal::Temporary | Refusal::Moved(_));
-                (detail, may_pass && !(is_asked_for && tries.backoff.failures + 1 >= MOST_FOR_ACTION))
+                (detail, why.may_pass() && !(is_asked_for && tries.backoff.failures + 1 >= MOST_FOR_ACTION))
             }
         };
         if try_again {

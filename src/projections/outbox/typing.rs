@@ -94,10 +94,8 @@ impl TypingSlot {
         self.in_flight = None;
         match (call, outcome) {
             (CallId::Typing(_), _) => {}
-            (_, CallOutcome::Unknown { .. })
-            | (_, CallOutcome::Refused { why: Refusal::RateLimited(_) | Refusal::Temporary, .. }) => {
-                self.clear_backoff.fail(now);
-            }
+            (_, CallOutcome::Unknown { .. }) => self.clear_backoff.fail(now),
+            (_, CallOutcome::Refused { why, .. }) if why.may_pass() => self.clear_backoff.fail(now),
             (_, CallOutcome::Landed { .. } | CallOutcome::Refused { .. }) => {
                 *self = Self { wanted: self.wanted.take(), ..Self::default() };
             }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clisbot::projections::views;
 
+use clisbot::projections::history::{Lane, Timeline, page};
+
 use super::history::{History, places};
 use crate::stage::*;
 
@@ -195,4 +197,20 @@ fn every_turn_has_one_answer(history: &History) {
         assert!(own_output + failures <= 1, "{run} ended twice in the chat");
         assert!(all + failures + said(Purpose::Progress(run), "") > 0, "{run} was never answered");
     }
+}
+
+/// Once all has settled, replay must say so, and must agree with the chat about which drafts are left.
+pub fn the_timelines(history: &History) {
+    let timelines = history.stage.timelines();
+    for Timeline { run, aftermath, .. } in &timelines {
+        assert!(!["", "queued", "running", "detached"].contains(&&*run.status), "{run:?}");
+        let is_its_draft = |shown: &Shown| shown.purpose == Purpose::Activity(run.id.parse().unwrap());
+        let found = aftermath.lingering();
+        let left = found.iter().find(|found| found.what == Lane::Draft && found.gone_seq.is_none());
+        match left {
+            Some(left) => assert!(left.why.iter().any(|why| why.contains("abandoned")), "{left:?}"),
+            None => assert!(!history.stage.platform.visible().any(is_its_draft), "{run:?} left a draft"),
+        }
+    }
+    assert_eq!(page::page(&timelines, |_| None).as_str().matches("<section").count(), timelines.len());
 }

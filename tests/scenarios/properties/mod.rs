@@ -39,6 +39,14 @@ proptest! {
     }
 
     #[test]
+    fn replay_tells_every_history_truly(setup in Setup::any(), moves in prop::collection::vec(Move::any(), 1..80)) {
+        let mut history = History::new(&setup);
+        moves.iter().for_each(|step| history.play(step));
+        history.calm_down();
+        judge::the_timelines(&history);
+    }
+
+    #[test]
     fn a_snapshot_and_its_tail_equal_the_full_replay(
         setup in Setup::any(),
         moves in prop::collection::vec(Move::any(), 1..60),

@@ -205,6 +205,10 @@ pub fn is_typing(call: &ChatCall) -> bool {
     call.action == ChatAction::Typing
 }
 
+pub fn is_clear(call: &ChatCall) -> bool {
+    call.action == ChatAction::ClearTyping
+}
+
 pub fn is_draft_post(call: &ChatCall) -> bool {
     matches!(call.id, CallId::DraftPost(_))
 }

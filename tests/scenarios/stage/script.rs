@@ -1,6 +1,7 @@
 //! The verbs that scenarios are written in, and the questions that they ask.
 
 use clisbot::projections::{
+    history::{Timeline, Tracker},
     routing,
     views::{self, Activity, Conversation},
 };
@@ -181,6 +182,15 @@ impl Stage {
             _ => None,
         });
         deeds.collect()
+    }
+
+    /// As `clisbot replay` tells them.
+    pub fn timelines(&self) -> Vec<Timeline> {
+        let (mut tracker, mut timelines) = (Tracker::default(), BTreeMap::new());
+        for share in self.records.iter().flat_map(|record| tracker.shares(record)) {
+            timelines.entry(share.run).or_insert_with(|| Timeline::new(share.run)).take(&share);
+        }
+        timelines.into_values().collect()
     }
 
     pub fn count_notes(&self, wanted: Note) -> usize {

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 pub use scrubber::{Channels, bubble, chat_at_the_end};
 use sha2::{Digest, Sha256};
 
-use super::{Party, Stage, Timeline, USUAL_LINGER, Waterfall, describe::span};
+use super::{Party, Stage, Timeline, Waterfall, describe::span};
 use crate::{
     events::{Millis, Timestamp},
     render::page::{Html, html},
@@ -38,7 +38,7 @@ pub fn page(timelines: &[Timeline], channels: Channels) -> Html {
 /// For a page that has `STYLE` and `SCRIPT`.
 pub fn section(timeline: &Timeline, channels: Channels) -> Html {
     let Timeline { run, latency, aftermath, .. } = timeline;
-    let findings = Html::each(aftermath.lingering(USUAL_LINGER), |lingering| {
+    let findings = Html::each(aftermath.lingering(), |lingering| {
         html!("<p class=\"finding\"><b>The {}.</b> {}</p>", lingering.sentence(), lingering.why.join("; "))
     });
     let facts = [&run.by, &run.place, &run.session].into_iter().filter(|fact| !fact.is_empty());

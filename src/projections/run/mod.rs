@@ -1,4 +1,7 @@
-//! A run, from its start to its one ending: answered, stopped, or failed with the cause named.
+//! A run: how it starts, and the phases that it goes through with its runner.
+
+mod ending;
+mod pane_rules;
 
 use serde::{Deserialize, Serialize};
 
@@ -7,25 +10,16 @@ use super::{
     observers::Observers,
     preview::Output,
     prompt,
-    queue::{Prompt, PromptKind, finish_with},
+    queue::{Prompt, PromptKind},
     routing::Effective,
     runner::Readiness,
     session::Session,
-    step::Reason,
     timers::earliest,
-    wording::tail,
 };
-use crate::{events::*, render::fenced};
+use crate::events::*;
 
 /// How long the runner may take to confirm a prompt or to read the pane.
 const AWAIT_RUNNER: Millis = MINUTE;
-/// How long an agent may ignore `/stop` before its window is ended.
-const AWAIT_STOP: Millis = 5 * SECOND;
-/// The quiet after a plain program's prompt has come back.
-const QUIET_AT_PROMPT: Millis = 100;
-/// An agent that merely fell silent gets this much longer to send its own final.
-const TOOL_FINAL_GRACE: Millis = 3 * SECOND;
-const IDLE_FACTOR_WHILE_PROMPT_IS_AWAY: u64 = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -271,48 +265,6 @@ impl Session {
         }
     }
 
-    pub fn stop_run(&mut self, context: &mut Context) {
-        match self.run.as_ref().map(|run| run.phase) {
-            Some(Phase::Starting { .. }) => {
-                self.end_as_stopped(context, "stopped: before the agent had the prompt")
-            }
-            Some(Phase::Stopping { .. }) | None => {}
-            Some(_) => self.interrupt(context, "asked to stop"),
-        }
-    }
-
-    fn interrupt(&mut self, context: &mut Context, reason: &'static str) {
-        let Some(run) = self.run_id() else { return };
-        self.tell_runner(context, RunnerCommand::Interrupt(run), reason);
-        self.set_phase(Phase::Stopping { until: context.now() + AWAIT_STOP });
-    }
-
-    fn collect(&mut self, context: &mut Context, reason: &'static str) {
-        let Some(run) = self.run_id() else { return };
-        self.tell_runner(context, RunnerCommand::Collect(run), reason);
-        self.set_phase(Phase::Collecting { until: context.now() + AWAIT_RUNNER });
-    }
-
-    /// When the pane rules end the turn, and why.
-    fn quiet_end(&self, context: &Context) -> Option<(Timestamp, &'static str)> {
-        let is_watched = self.runner.signals == Signals::Pane && !self.approvals.is_asking();
-        let run = self.run.as_ref().filter(|run| is_watched && run.phase == Phase::Working)?;
-        let idle = self.limits(context).idle_timeout;
-        let awaits_final = run.style.mode == ResponseMode::MessageTool && !self.replies.has_final(run.id);
-        let (quiet, reason) = match run.output.mark {
-            Some(PromptMark::Back) => (QUIET_AT_PROMPT, "the program's prompt is back"),
-            Some(PromptMark::Away) => {
-                (idle.saturating_mul(IDLE_FACTOR_WHILE_PROMPT_IS_AWAY), "silent for very long")
-            }
-            _ if !run.output.has_shown_any() => return None,
-            _ if awaits_final => {
-                (idle.saturating_add(TOOL_FINAL_GRACE), "idle, and no tool final came in the grace")
-            }
-            _ => (idle, "idle for idleTimeoutMs"),
-        };
-        Some((run.output.changed_at? + quiet, reason))
-    }
-
     pub fn run_deadline(&self, context: &Context) -> Option<Timestamp> {
         let run = self.run.as_ref()?;
         match run.phase {
@@ -346,90 +298,5 @@ impl Session {
             }
             _ => {}
         }
-    }
-
-    pub fn on_turn_ended(&mut self, context: &mut Context, end: &TurnEnd) {
-        let Some(run) = &mut self.run else { return };
-        let was_stopping = matches!(run.phase, Phase::Stopping { .. });
-        let is_carried = |prompt: &mut Prompt| end.carried_over.contains(&prompt.id);
-        let mut carried: Vec<_> = run.joined.extract_if(.., is_carried).collect();
-        carried
-            .extend(end.carried_over.iter().filter_map(|id| self.take_steer(*id)).map(|steer| steer.prompt));
-        carried.sort_by_key(|prompt| end.carried_over.iter().position(|id| *id == prompt.id));
-        self.runner.keep_alive |= end.background_work;
-        match &end.outcome {
-            TurnOutcome::Answered(text) if !was_stopping || !text.from_pane => self.settle(context, text),
-            TurnOutcome::Answered(_) | TurnOutcome::Interrupted => {
-                self.end_as_stopped(context, "stopped: the turn was cut off")
-            }
-            TurnOutcome::Failed(detail) => self.fail_run(context, "the agent reported an error", detail),
-            TurnOutcome::UsageLimit { detail, resets_at } => self.on_usage_limit(context, detail, *resets_at),
-            TurnOutcome::LoggedOut(fix) => self.on_logged_out(context, fix),
-        }
-        self.run_carried_over(context, carried);
-    }
-
-    fn run_carried_over(&mut self, context: &mut Context, steers: Vec<Prompt>) {
-        let mut steers = steers.into_iter();
-        let Some(first) = steers.next() else { return };
-        let style = Style::new(context, Some(&first.address), context.route(&first.address).as_ref());
-        self.open_run(
-            context,
-            first.id,
-            Origin::Prompt(first.into()),
-            style,
-            "run started: a steer became its own turn",
-        );
-        if let Some(run) = &mut self.run {
-            run.phase = Phase::Working;
-            steers.for_each(|steer| run.join(context, steer));
-        }
-    }
-
-    pub fn fail_as_unconfirmed(&mut self, context: &mut Context, detail: &str) {
-        let cause = "I could not confirm that the agent got the message, and did not send it again";
-        let has_terminal = context.settings.agent(&self.agent).has_terminal;
-        let advice =
-            if has_terminal { ". /transcript shows its screen, and /nudge presses Enter" } else { "" };
-        self.fail_run(context, &format!("{cause}{advice}"), detail);
-    }
-
-    /// `cause` is Markdown of our own; `detail` is the agent's text.
-    pub fn fail_run(&mut self, context: &mut Context, cause: &str, detail: &str) {
-        let detail = tail(detail.trim(), 1500);
-        let shown = if detail.is_empty() { String::new() } else { format!("\n{}", fenced(detail)) };
-        let notice = format!("The run failed: {cause}.{shown}");
-        if let Some(run) = self.end_run(context, Ending::Failed, &notice, format!("failed: {cause}")) {
-            self.tell_observers(context, &run, &notice, Purpose::Failure, "the run failed");
-        }
-    }
-
-    fn end_as_stopped(&mut self, context: &mut Context, reason: &'static str) {
-        if let Some(run) = self.end_run(context, Ending::Stopped, "Stopped.", reason) {
-            self.runner.keep_alive = false;
-            self.tell_observers(context, &run, "Stopped.", Purpose::Failure, "the run was stopped");
-        }
-    }
-
-    /// The only way out of a run.
-    pub fn end_run(
-        &mut self,
-        context: &mut Context,
-        ending: Ending,
-        last_words: &str,
-        reason: impl Into<Reason>,
-    ) -> Option<Box<Run>> {
-        let run = self.run.take()?;
-        let now = context.now();
-        self.note(context, run.id, Note::RunEnded(ending), reason);
-        self.hide_run(context, &run);
-        self.withdraw_asks(context);
-        self.start_steer_deadlines(now);
-        run.prompt().into_iter().chain(&run.joined).for_each(|prompt| finish_with(context, prompt));
-        let (address, last_words) = (run.address.clone(), tail(last_words, 600).into());
-        self.last_run = Some(EndedRun { id: run.id, ending, at: now, address, last_words });
-        self.updated_at = now;
-        self.runner.on_run_ended();
-        Some(run)
     }
 }
