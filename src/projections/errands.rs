@@ -108,6 +108,12 @@ impl Errands {
         }
     }
 
+    pub fn has_shell_command(&self, session: &SessionKey) -> bool {
+        self.open
+            .values()
+            .any(|(errand, _)| matches!(errand, Errand::Shell { place, .. } if place.session == *session))
+    }
+
     pub fn any_for(&self, address: &Address) -> bool {
         self.open.values().filter_map(|(_, then)| then.address()).any(|at| at.same_conversation(address))
     }
@@ -138,7 +144,10 @@ impl State {
                 Ok(None) => (address, "There are no changes.".into()),
                 Err(cause) => (address, failed("Reading the changes", cause.clone())),
             },
-            (Then::ShowShell { address }, Errand::Shell { command, .. }) => {
+            (Then::ShowShell { address }, Errand::Shell { place, command, .. }) => {
+                if let Some((session, context)) = self.session(&place.session) {
+                    session.updated_at = context.now();
+                }
                 let show = |report: String| shell_report(&command, &report);
                 (address, result.map_or_else(|cause| failed("The shell command", cause), show))
             }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    MAX_MESSAGE_BYTES, admission::CodeCheck, context::Context, errands::Then, routing, wording::first_word,
+    MAX_MESSAGE_BYTES, access, admission::CodeCheck, context::Context, errands::Then, routing,
+    wording::first_word,
 };
 use crate::events::*;
 
@@ -125,7 +126,16 @@ impl Gate {
                 "This chat is not set up yet. The operator can admit it with:\n\
                  ```\nclisbot routes add --channel {channel} {route} --bot {bot}\n```\nYou are `{principal}`."
             )),
-            Rejection::NeedsPairing => Some(self.pair(context.now(), address, sender, entropy)),
+            Rejection::NeedsPairing => {
+                let mut reply = self.pair(context.now(), address, sender, entropy);
+                // Pairing would make the operator a mere member.
+                if self.owner_code.is_some() && access::owners(&context.settings).next().is_none() {
+                    reply.push_str(
+                        "\nIf you set this bot up, send the owner code from `clisbot start` instead.",
+                    );
+                }
+                Some(reply)
+            }
             Rejection::WrongOwnerCode => {
                 if let Some(code) = self.owner_code.as_mut().filter(|code| code.guesses.len() < MOST_GUESSERS)
                 {

@@ -211,11 +211,10 @@ impl State {
 
     fn on_configured(&mut self, actor: &Actor, settings: &Arc<Settings>) {
         self.config_error = None;
-        self.context.settings = Arc::clone(settings);
+        let before = std::mem::replace(&mut self.context.settings, Arc::clone(settings));
         self.context.outbox.configure(settings);
-        let summary =
-            [wording::count(settings.bots.len(), "bot"), wording::count(settings.agents.len(), "agent")];
-        self.context.step.audit(Deed::new(actor.clone(), Action::Reload, &summary.join(", ")), "in force");
+        let changes = wording::changes(&before, settings);
+        self.context.step.audit(Deed::new(actor.clone(), Action::Reload, &changes), "in force");
         self.touch_every_session();
     }
 

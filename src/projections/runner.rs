@@ -22,6 +22,8 @@ pub struct Runner {
     pub signals_lost: bool,
     /// A detached run or a background task exempts it from stale cleanup until the next run or `/stop`.
     pub keep_alive: bool,
+    /// `/bash` has opened a window, which outlives the agent's.
+    pub has_shell: bool,
     /// What it said when it last exited.
     pub last_words: String,
     /// How often the current prompt found no agent, or one that would not take it.
@@ -61,6 +63,7 @@ impl Default for Runner {
             signals: Signals::Pane,
             signals_lost: false,
             keep_alive: false,
+            has_shell: false,
             last_words: String::new(),
             deferrals: 0,
         }
@@ -107,6 +110,7 @@ impl Session {
     /// Keeps the session id, so the next prompt resumes the conversation.
     pub fn kill(&mut self, context: &mut Context, reason: &'static str) {
         self.tell_runner(context, RunnerCommand::Kill, reason);
+        self.runner.has_shell = false;
         self.runner.readiness = Readiness::Ending { until: context.now() + AWAIT_RUNNER };
     }
 
@@ -320,10 +324,12 @@ impl Session {
 
     pub fn runner_deadline(&self, context: &Context) -> Option<Timestamp> {
         match self.runner.readiness {
-            Readiness::Absent => None,
+            Readiness::Absent if !self.runner.has_shell => None,
             Readiness::Launching { .. } if self.run.is_some() && self.approvals.is_asking() => None,
-            Readiness::Ready if self.is_busy() || self.runner.keep_alive => None,
-            Readiness::Ready => {
+            Readiness::Absent | Readiness::Ready => {
+                if self.is_busy() || self.runner.keep_alive || context.errands.has_shell_command(&self.key) {
+                    return None;
+                }
                 let every = context.settings.app.cleanup_every?.max(1);
                 let stale_at = self.updated_at + self.limits(context).stale_after?;
                 stale_at.0.checked_next_multiple_of(every).map(Timestamp)
@@ -342,10 +348,8 @@ impl Session {
             return;
         }
         match self.runner.readiness {
-            Readiness::Absent | Readiness::Resting { .. } | Readiness::Ending { .. } => {
-                self.on_gone(context, "")
-            }
-            Readiness::Ready => self.kill(context, "stale: idle for staleAfterMinutes"),
+            Readiness::Resting { .. } | Readiness::Ending { .. } => self.on_gone(context, ""),
+            Readiness::Absent | Readiness::Ready => self.kill(context, "stale: idle for staleAfterMinutes"),
             Readiness::Occupied { .. } => self.runner.readiness = Readiness::Ready,
             Readiness::Renewing { .. } => self.kill(context, "it did not start a fresh conversation in time"),
             Readiness::Reconciling { .. } => self.on_found_again(context),

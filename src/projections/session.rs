@@ -12,7 +12,7 @@ use super::{
     outbox::RunRef,
     queue::{Prompt, Steer},
     run::{EndedRun, Run},
-    runner::Runner,
+    runner::{Readiness, Runner},
     settlement::Replies,
     step::Reason,
     timers::earliest,
@@ -74,7 +74,8 @@ impl Session {
             && self.cli_session.is_none()
             && self.follow_up.is_none()
             && self.loops.is_empty()
-            && !self.runner.is_live()
+            && self.runner.readiness == Readiness::Absent
+            && !self.runner.has_shell
             && !self.is_busy()
             && self.intake.is_empty()
     }

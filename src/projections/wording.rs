@@ -1,6 +1,6 @@
 //! Durations, excerpts and other small pieces of the text that people read.
 
-use crate::events::{ChatAction, HOUR, MINUTE, Millis, NewMessage, SECOND, Timestamp, Zone};
+use crate::events::{ChatAction, HOUR, MINUTE, Millis, NewMessage, SECOND, Settings, Timestamp, Zone};
 
 /// In the largest unit that is exact: `90s`, `5m`.
 pub fn duration(length: Millis) -> String {
@@ -97,5 +97,20 @@ pub fn chat_action(action: &ChatAction) -> String {
         ChatAction::Pins => "read the pins".into(),
         ChatAction::Read { .. } => "read the chat".into(),
         ChatAction::Search { query, .. } => format!("search for {}", quoted(query)),
+    }
+}
+
+/// `changed: agents, bot telegram/default`. The operator's own channels are in no config, so they are left out.
+pub fn changes(old: &Settings, new: &Settings) -> String {
+    let agents_differ = (&old.agents, &old.agent_defaults, &old.default_agent)
+        != (&new.agents, &new.agent_defaults, &new.default_agent);
+    let parts = [("app", old.app != new.app), ("agents", agents_differ)];
+    let parts = parts.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned());
+    let bots = new.bots.iter().chain(old.bots.iter().filter(|(id, _)| !new.bots.contains_key(id)));
+    let bots =
+        bots.filter(|(id, bot)| !bot.capabilities.operator_only && old.bots.get(id) != new.bots.get(id));
+    match parts.chain(bots.map(|(id, _)| format!("bot {id}"))).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => "no setting that decisions use changed".into(),
+        changed => format!("changed: {changed}"),
     }
 }

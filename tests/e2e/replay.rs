@@ -212,7 +212,7 @@ fn queue() {
     world.open("go");
     world.prompted("Second");
     world.records("queue", "settled:", &["First\"  [settled", "queued", "started", "Second\"  [settled"]);
-    let timeline = world.ok(&["replay", "--latest"]);
+    let timeline = world.ok(&["replay", "live.jsonl"]);
     assert!(timeline.contains("[buttons removed") && !timeline.contains(&u32::MAX.to_string()), "{timeline}");
 }
 

@@ -140,6 +140,7 @@ fn the_owners_code_works_once_however_it_is_typed_and_is_never_stored() {
     for spell in spellings {
         let (mut stage, code) = ownerless();
         stage.say("hello, am I first?");
+        stage.assert_last("send the owner code");
         stage.say(&spell(&code));
         stage.assert_last("now the owner");
         assert!(!format!("{:?}", stage.records).to_uppercase().contains(&code[..5]));
@@ -174,6 +175,7 @@ fn a_pairing_code_stays_the_same_expires_and_is_approved_in_any_case() {
     stage.say("hello");
     stage.say("hello?");
     assert_eq!(stage.shown()[0], stage.shown()[1]);
+    assert_eq!(stage.count_shown("owner code"), 0);
     let expired = pending(&stage).remove(0).code;
     stage.wait(HOUR);
     stage.request(Caller::Operator, approve(expired));
@@ -241,4 +243,23 @@ fn a_run_that_has_ended_has_no_rights_left() {
     stage.finish("done");
     stage.tool_to(group(), ReplyKind::Unflagged, "late");
     stage.assert_refused("not this conversation");
+}
+
+#[test]
+fn the_audit_says_what_a_reload_changed_and_what_an_action_asked_for() {
+    let mut stage = Stage::new();
+    stage.reconfigure(|settings| layer(settings).streaming = Some(Streaming::All));
+    stage.reconfigure(|_| {});
+    stage.request(Caller::Operator, Operation::Act { to: group(), action: ChatAction::Pin("7".into()) });
+    stage.reconfigure(|settings| (settings.app.max_queued, settings.bots) = (1, Default::default()));
+    let texts: Vec<_> = stage.deeds().into_iter().skip(1).map(|deed| &*deed.text).collect();
+    assert_eq!(
+        texts,
+        [
+            "changed: bot chat/default",
+            "no setting that decisions use changed",
+            "pin message 7",
+            "changed: app, bot chat/default"
+        ]
+    );
 }

@@ -252,6 +252,21 @@ fn a_stale_runner_is_ended_but_a_busy_one_is_not() {
 }
 
 #[test]
+fn a_window_that_only_bash_opened_is_ended_when_stale_but_not_during_a_command() {
+    let mut stage = Stage::with(|settings| settings.agent_defaults.limits.stale_after = Some(MINUTE));
+    stage.here = dm(OWNER);
+    stage.errand_results.push_back(None);
+    stage.say("!make");
+    let errand = ErrandId(stage.state.seq(), 0);
+    stage.wait(20 * MINUTE);
+    stage.apply(Event::ErrandDone { errand, result: Ok("0\nmade".into()) });
+    stage.wait(MINUTE);
+    assert!(stage.commands().is_empty());
+    stage.wait(DAY);
+    assert_eq!((stage.commands(), stage.state.next_timer()), (vec![&RunnerCommand::Kill], None));
+}
+
+#[test]
 fn cleanup_can_be_turned_off_and_spares_a_detached_run_until_the_next_turn() {
     let adjustments: [fn(&mut Settings); 3] = [
         |settings| settings.app.cleanup_every = None,

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, ops::RangeInclusive, path::Path};
 
-use super::{export, output::Progress};
+use super::{output::Progress, recording::Recording};
 use crate::{
     cli::{CliError, CliResult},
     config::Home,
     daemon::Client,
-    events::{Effect, Note, Record, RunId, Seq, SessionKey},
+    events::{Record, RunId, Seq, SessionKey},
     log::{Entry, Source, Summaries, Summary},
-    projections::history::{Header, Share, Tracker},
+    projections::history::{Share, Tracker},
 };
 
 /// `None` stands for every run.
@@ -21,10 +21,7 @@ pub enum Archive {
         source: Box<dyn Source>,
         last: Seq,
     },
-    Export {
-        header: Header,
-        records: Vec<Record>,
-    },
+    Export(Recording),
 }
 
 pub fn open_log(home: &Home) -> CliResult<Box<dyn Source>> {
@@ -49,7 +46,7 @@ pub fn each_entry(
 impl Archive {
     pub fn open(home: &Home, file: Option<&Path>) -> CliResult<Self> {
         match file {
-            Some(file) => export::read(file),
+            Some(file) => Recording::read(file).map(Self::Export),
             None => {
                 let source = open_log(home)?;
                 Ok(Self::Log { last: source.summary(Seq::MAX)?.last, source })
@@ -60,7 +57,7 @@ impl Archive {
     pub fn last(&self) -> Seq {
         match self {
             Self::Log { last, .. } => *last,
-            Self::Export { records, .. } => records.last().map_or(0, |record| record.seq),
+            Self::Export(file) => file.last,
         }
     }
 
@@ -68,14 +65,14 @@ impl Archive {
     pub fn runs(&self) -> Runs {
         match self {
             Self::Log { .. } => None,
-            Self::Export { header, .. } => header.runs.clone(),
+            Self::Export(file) => file.header.runs.clone(),
         }
     }
 
     /// The newest record that retention may have changed; 0 if there is none.
     pub fn thinned_through(&self) -> CliResult<Seq> {
         match self {
-            Self::Export { header, .. } => Ok(header.thinned_through),
+            Self::Export(file) => Ok(file.header.thinned_through),
             Self::Log { source, .. } => Summaries::new(&**source, 1).try_fold(0, |through, summary| {
                 Ok(summary.map(|summary| if summary.thinned { summary.last } else { through })?)
             }),
@@ -99,13 +96,8 @@ impl Archive {
             runs.len() < most
         };
         match self {
-            Self::Export { records, .. } => {
-                for decision in records.iter().flat_map(|record| &record.decisions).rev() {
-                    if let Effect::Note { session, run: Some(run), note: Note::RunStarted } = &decision.effect
-                    {
-                        add(*run, session);
-                    }
-                }
+            Self::Export(file) => {
+                file.started.iter().rev().all(|(run, session)| add(*run, session));
             }
             Self::Log { source, last } => {
                 let (mut seq, mut progress) = (*last, Progress::towards(0));
@@ -156,9 +148,7 @@ impl Archive {
             false => Ok(()),
         };
         let source = match self {
-            Self::Export { records, .. } => {
-                return records.iter().try_for_each(|record| visit(reader, record));
-            }
+            Self::Export(file) => return file.each_record(|record| visit(reader, record)),
             Self::Log { source, .. } => &**source,
         };
         let mut progress = Progress::towards(*seqs.end());

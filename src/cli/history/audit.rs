@@ -161,7 +161,7 @@ fn table(source: &dyn Source, filter: &AuditFilter, most: usize, out: &mut Out) 
     each_row(source, filter, Some(most.saturating_add(1)), |row| {
         let refused = if row.allowed { "" } else { "REFUSED: " };
         let ending = row.ending.map(|ending| format!("; run {ending}")).unwrap_or_default();
-        let outcome = format!("{refused}{}{ending}", excerpt(&row.outcome, 60));
+        let outcome = format!("{refused}{}{ending}", excerpt(row.outcome.trim_end_matches('.'), 60));
         let (place, run) = (row.place.unwrap_or_else(|| "-".into()), row.run.unwrap_or_else(|| "-".into()));
         rows.push([
             format!("#{}", row.seq),

@@ -1,29 +1,20 @@
-//! Writing and reading exports.
+//! `clisbot replay --export`: what goes into the file.
 
-use std::{
-    collections::BTreeSet,
-    fs::File,
-    io::{BufRead, BufReader, Read},
-    path::Path,
-};
-
-use serde::de::DeserializeOwned;
+use std::{collections::BTreeSet, path::Path};
 
 use super::{
     archive::{Archive, Runs},
-    output::{Progress, write_file},
+    output::write_file,
     reports::Report,
 };
 use crate::{
-    cli::{CliError, CliResult},
+    cli::CliResult,
     events::{Record, Seq, codec::FORMAT},
     projections::{
         history::{Check, Conversations, Header, Line, Redactor, Slice, subjects::Subject},
         wording::count,
     },
 };
-
-const MAX_LINE_BYTES: u64 = 64 << 20;
 
 /// What an export holds besides its runs.
 struct Reach {
@@ -86,7 +77,7 @@ impl Selection<'_> {
 
 pub fn write(report: &mut Report, runs: Runs, file: &Path, redact: bool) -> CliResult {
     let archive = report.archive;
-    let was_redacted = matches!(archive, Archive::Export { header, .. } if header.redacted);
+    let was_redacted = matches!(archive, Archive::Export(file) if file.header.redacted);
     let thinned_through = archive.thinned_through()?;
     let header = Header { clisbot_export: FORMAT, runs, thinned_through, redacted: redact || was_redacted };
     let mut selection = Selection { archive, seqs: BTreeSet::new(), last: report.until };
@@ -125,65 +116,5 @@ pub fn write(report: &mut Report, runs: Runs, file: &Path, redact: bool) -> CliR
         }
         None if header.redacted => Ok(()),
         None => report.out.line("It holds messages, names and settings as they are; --redact replaces them."),
-    }
-}
-
-pub fn read(path: &Path) -> CliResult<Archive> {
-    let cannot = |why: String| CliError::new(format!("cannot replay {}: {why}", path.display()));
-    let file = File::open(path).map_err(|error| {
-        cannot(error.to_string()).hint("name a file that --export wrote, or a run with --run ID")
-    })?;
-    let mut lines = Lines { reader: BufReader::new(file), number: 0 };
-    let not_an_export =
-        |why: String| cannot(why).hint("make an export with `clisbot replay --latest --export FILE`");
-    let header: Header =
-        lines.next().map_err(not_an_export)?.ok_or_else(|| not_an_export("it is empty".into()))?;
-    if header.clisbot_export != FORMAT {
-        let why =
-            format!("it is in format {}, and this clisbot reads format {FORMAT}", header.clisbot_export);
-        return Err(cannot(why).hint("run the clisbot that wrote it, or a newer one"));
-    }
-    let (mut records, mut progress) = (Vec::<Record>::new(), Progress::towards(0));
-    while let Some(line) = lines.next::<Line>().map_err(|why| cannot(why).hint("export it again"))? {
-        let record = Record::from(line);
-        if record.seq <= records.last().map_or(0, |before| before.seq) {
-            return Err(cannot(format!("line {}: record #{} is out of order", lines.number, record.seq)));
-        }
-        progress.at(record.seq);
-        records.push(record);
-    }
-    Ok(Archive::Export { header, records })
-}
-
-struct Lines {
-    reader: BufReader<File>,
-    number: usize,
-}
-
-impl Lines {
-    fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, String> {
-        loop {
-            self.number += 1;
-            let at_line = |why: String| format!("line {}: {why}", self.number);
-            let mut line = String::new();
-            let length = (&mut self.reader).take(MAX_LINE_BYTES).read_line(&mut line);
-            match (
-                length.map_err(|error| at_line(error.to_string()))? as u64,
-                line.trim_start_matches('\u{feff}').trim(),
-            ) {
-                (0, _) => return Ok(None),
-                (MAX_LINE_BYTES, _) => {
-                    return Err(at_line(format!("it is over {} MiB", MAX_LINE_BYTES >> 20)));
-                }
-                (_, "") => {}
-                (_, json) => {
-                    let without_place =
-                        |error: serde_json::Error| error.to_string().replace("line 1 column", "column");
-                    return serde_json::from_str(json)
-                        .map(Some)
-                        .map_err(|error| at_line(without_place(error)));
-                }
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ mod audit;
 mod export;
 mod log;
 mod output;
+mod recording;
 mod replay;
 mod reports;
 

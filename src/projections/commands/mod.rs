@@ -340,7 +340,7 @@ impl Session {
     }
 
     fn shell(&mut self, context: &mut Context, address: &Address, command: String) -> Outcome {
-        self.updated_at = context.now();
+        (self.updated_at, self.runner.has_shell) = (context.now(), true);
         let errand =
             Errand::Shell { place: self.workplace(), command, timeout: self.limits(context).max_runtime };
         context.errand(errand, Then::ShowShell { address: address.clone() });

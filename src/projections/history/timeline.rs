@@ -138,7 +138,13 @@ impl Timeline {
         );
         let consequence = |decision: &&Decision| {
             let (lane, effect) = describe::effect(&decision.effect);
-            Consequence { lane, effect, reason: decision.reason.to_string() }
+            // A note's reason begins by saying what the note says.
+            let repeats = |lead: &str| {
+                matches!(decision.effect, Effect::Note { .. })
+                    && lead.split(' ').all(|word| effect.contains(word))
+            };
+            let reason = decision.reason.split_once(": ").filter(|(lead, _)| repeats(lead));
+            Consequence { lane, reason: reason.map_or(&*decision.reason, |(_, why)| why).into(), effect }
         };
         self.steps.push(Step {
             seq: record.seq,
