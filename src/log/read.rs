@@ -1,6 +1,9 @@
 //! Reading records, block by block.
 
-use std::{cell::RefCell, vec};
+use std::{
+    sync::{Mutex, PoisonError},
+    vec,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +13,7 @@ use crate::events::{Record, Seq, codec};
 const SUMMARIES_AT_ONCE: usize = 64;
 
 /// Where blocks come from: an open log, or the daemon that has it open.
-pub trait Source {
+pub trait Source: Sync {
     /// The block that holds record `seq`; `None` past the end.
     fn block(&self, seq: Seq) -> Result<Option<Block>>;
 
@@ -78,7 +81,7 @@ pub enum Scan {
 }
 
 /// Reads a log through a function that carries each `Scan` to `Log::serve`.
-pub struct Remote<F>(RefCell<F>);
+pub struct Remote<F>(Mutex<F>);
 
 impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Remote<F> {
     pub fn new(carry: F) -> Self {
@@ -86,11 +89,11 @@ impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Remote<F> {
     }
 
     fn ask(&self, scan: &Scan) -> Result<Vec<u8>> {
-        self.0.borrow_mut()(scan).map_err(LogError::Remote)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)(scan).map_err(LogError::Remote)
     }
 }
 
-impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Source for Remote<F> {
+impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String> + Send> Source for Remote<F> {
     fn block(&self, seq: Seq) -> Result<Option<Block>> {
         let reply = self.ask(&Scan::Block(seq))?;
         let block = |(first, frames): (&[u8; 8], &[u8])| Block {

@@ -49,6 +49,9 @@ pub fn push_bounded<T>(list: &mut VecDeque<T>, item: T, most: usize) {
 
 /// FNV-1a. It is part of the stored state, so it must never change, which `std`'s hashers may.
 pub fn fingerprint(text: &str) -> u64 {
-    text.bytes()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    fingerprint_of(text.bytes())
+}
+
+pub fn fingerprint_of(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -178,13 +178,17 @@ impl State {
         let mut advanced = 0;
         while let Some(key) = self.touched.get(advanced).cloned() {
             advanced += 1;
-            self.read_gathered_messages(&key);
-            let deadline = self.sessions.get_mut(&key).and_then(|session| {
-                session.advance(&mut self.context);
-                session.deadline(&self.context)
-            });
-            if self.sessions.get(&key).is_some_and(Session::is_blank) {
+            let mut session = self.sessions.get_mut(&key);
+            if session.as_ref().is_some_and(|session| session.intake.deadline().is_some()) {
+                self.read_gathered_messages(&key);
+                session = self.sessions.get_mut(&key);
+            }
+            let Some(session) = session else { continue };
+            session.advance(&mut self.context);
+            let mut deadline = session.deadline(&self.context);
+            if session.is_blank() {
                 self.sessions.remove(&key);
+                deadline = None;
             }
             self.timers.set(Timer::Session(key), deadline);
         }

@@ -79,14 +79,16 @@ impl Output {
             is_first || bytes <= MOST_PREVIEW_BYTES
         };
         let start = end - self.lines.range(..end).rev().take(most_lines).take_while(fits).count();
-        let shown: Vec<_> = self.lines.range(start..end).map(String::as_str).collect();
-        let shown = shown.join("\n");
-        let shown = shown.trim_start_matches('\n');
         let left_out = self.earlier as usize + start;
-        Some(match self.rewritten {
-            _ if left_out == 0 || streaming == Streaming::Latest => shown.into(),
-            true => format!("...[{left_out} more changed lines]\n{shown}"),
-            false => format!("...[{left_out} earlier lines]\n{shown}"),
-        })
+        let mut preview = match self.rewritten {
+            _ if left_out == 0 || streaming == Streaming::Latest => String::new(),
+            true => format!("...[{left_out} more changed lines]\n"),
+            false => format!("...[{left_out} earlier lines]\n"),
+        };
+        preview.reserve(bytes);
+        let shown = self.lines.range(start..end).skip_while(|line| line.is_empty());
+        preview.extend(shown.flat_map(|line| [line, "\n"]));
+        preview.pop();
+        Some(preview)
     }
 }

@@ -79,7 +79,7 @@ fn introduction(context: &Context, prompt: &Prompt) -> String {
 fn reply_instructions(context: &Context, prompt: &Prompt, policy: AgentPrompt) -> String {
     let address = &prompt.address;
     let Some(capabilities) = context.capabilities(address) else { return String::new() };
-    let Address { bot, kind, chat, nook } = context.outbox.moves.current(address);
+    let Address { bot, kind, chat, nook } = context.outbox.moves.current(address).into_owned();
     let target = if capabilities.prefixed_targets { format!("{kind}:{chat}") } else { chat.to_string() };
     let nook = nook.filter(|_| !capabilities.keeps_results);
     let nook =

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     context::Context,
-    memory::fingerprint,
+    memory::fingerprint_of,
     outbox::Post,
     run::{Origin, Run},
     session::Session,
@@ -54,8 +54,9 @@ struct OwnOutput {
     was_prompted: bool,
 }
 
+/// The same however the words are spaced.
 fn text_print(text: &str) -> u64 {
-    fingerprint(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    fingerprint_of(text.split_ascii_whitespace().flat_map(|word| word.bytes().chain([b' '])))
 }
 
 impl Replies {

@@ -14,18 +14,21 @@ pub struct Timers {
 
 impl Timers {
     pub fn set(&mut self, owner: Timer, deadline: Option<Timestamp>) {
-        let before = match deadline {
-            Some(at) => self.by_owner.insert(owner.clone(), at),
-            None => self.by_owner.remove(&owner),
-        };
+        let before = self.by_owner.get(&owner).copied();
         if before == deadline {
             return;
         }
-        if let Some(at) = before {
-            self.by_time.remove(&(at, owner.clone()));
+        let mut entry = (before.unwrap_or_default(), owner);
+        if before.is_some() {
+            self.by_time.remove(&entry);
         }
-        if let Some(at) = deadline {
-            self.by_time.insert((at, owner));
+        match deadline {
+            Some(at) => {
+                entry.0 = at;
+                self.by_owner.insert(entry.1.clone(), at);
+                self.by_time.insert(entry);
+            }
+            None => drop(self.by_owner.remove(&entry.1)),
         }
     }
 

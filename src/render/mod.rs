@@ -18,7 +18,7 @@ mod write;
 
 use std::ops::Range;
 
-use document::Document;
+use document::{Document, Mark};
 use limits::Room;
 pub use write::escape_plain;
 
@@ -87,6 +87,13 @@ pub fn markdown(text: &str, capabilities: &Capabilities) -> Vec<Part> {
         return vec![Part::Marked(text.into())];
     }
     room.marked(&from_markdown::read(text, room))
+}
+
+/// Text to be shown letter for letter, in a code block.
+pub fn code(text: &str, capabilities: &Capabilities) -> Vec<Part> {
+    let mut document = Document::default();
+    document.push(text, &[Mark::pre("")]);
+    Room::for_text(capabilities).marked(&document)
 }
 
 /// Text to be shown letter for letter.

@@ -1,6 +1,6 @@
 //! The records that `replay` reads: the event log's, or an export's.
 
-use std::{collections::BTreeSet, ops::RangeInclusive, path::Path};
+use std::{collections::BTreeSet, ops::RangeInclusive, path::Path, sync::mpsc, thread};
 
 use super::{output::Progress, recording::Recording};
 use crate::{
@@ -8,9 +8,11 @@ use crate::{
     config::Home,
     daemon::Client,
     events::{Record, RunId, Seq, SessionKey},
-    log::{Entry, Source, Summaries, Summary},
+    log::{self, Entry, Source, Summaries, Summary},
     projections::history::{Share, Tracker},
 };
+
+const BLOCKS_AHEAD: usize = 4;
 
 /// `None` stands for every run.
 pub type Runs = Option<BTreeSet<RunId>>;
@@ -117,53 +119,78 @@ impl Archive {
         seqs: RangeInclusive<Seq>,
         mut visit: impl FnMut(&Record) -> CliResult,
     ) -> CliResult {
-        self.walk(seqs, &mut (), |(), _| true, |(), record| visit(record))
+        let seqs = *seqs.start()..=self.last().min(*seqs.end());
+        let visit = |record: &Record| if seqs.contains(&record.seq) { visit(record) } else { Ok(()) };
+        match self {
+            Self::Log { source, .. } => read_ahead(&**source, &seqs, visit),
+            Self::Export(file) => file.each_record(visit),
+        }
     }
 
-    /// Reads only the blocks that `runs` have a part in. Gives the tracker as it stood at `until`.
+    /// Gives the tracker as it stood at `until`.
     pub fn each_share(&self, runs: &Runs, until: Seq, mut visit: impl FnMut(&Share)) -> CliResult<Tracker> {
         let is_wanted = |run: RunId| runs.as_ref().is_none_or(|runs| runs.contains(&run));
         let from = runs.as_ref().map_or(1, |runs| runs.first().map_or(Seq::MAX, |run| run.0));
-        let has_a_part = |tracker: &Tracker, summary: &Summary| {
-            tracker.open_runs().chain(summary.named.iter().copied()).any(is_wanted)
-        };
-        let mut tracker = Tracker::default();
-        self.walk(from..=until, &mut tracker, has_a_part, |tracker, record| {
+        let (seqs, mut tracker) = (from..=until.min(self.last()), Tracker::default());
+        let mut share_out = |tracker: &mut Tracker, record: &Record| {
             tracker.shares(record).iter().filter(|share| is_wanted(share.run)).for_each(&mut visit);
             Ok(())
-        })?;
-        Ok(tracker)
-    }
-
-    fn walk<T>(
-        &self,
-        seqs: RangeInclusive<Seq>,
-        reader: &mut T,
-        needs: impl Fn(&T, &Summary) -> bool,
-        mut visit: impl FnMut(&mut T, &Record) -> CliResult,
-    ) -> CliResult {
-        let seqs = *seqs.start()..=self.last().min(*seqs.end());
-        let mut visit = |reader: &mut T, record: &Record| match seqs.contains(&record.seq) {
-            true => visit(reader, record),
-            false => Ok(()),
         };
-        let source = match self {
-            Self::Export(file) => return file.each_record(|record| visit(reader, record)),
-            Self::Log { source, .. } => &**source,
+        let (Self::Log { source, .. }, Some(_)) = (self, runs) else {
+            return self.each_record(seqs, |record| share_out(&mut tracker, record)).map(|()| tracker);
         };
+        // Only the blocks that these runs have a part in are read.
         let mut progress = Progress::towards(*seqs.end());
-        for summary in Summaries::new(source, *seqs.start()) {
+        for summary in summaries(&**source, &seqs) {
             let summary = summary?;
-            if summary.first > *seqs.end() {
-                break;
-            }
-            if needs(reader, &summary) {
-                each_entry(source, &summary, |entry| {
-                    entry.record.iter().try_for_each(|record| visit(reader, record))
+            if tracker.open_runs().chain(summary.named.iter().copied()).any(is_wanted) {
+                each_entry(&**source, &summary, |entry| {
+                    let record = entry.record.filter(|record| seqs.contains(&record.seq));
+                    record.map_or(Ok(()), |record| share_out(&mut tracker, &record))
                 })?;
             }
             progress.at(summary.last);
         }
-        Ok(())
+        Ok(tracker)
     }
+}
+
+fn summaries(source: &dyn Source, seqs: &RangeInclusive<Seq>) -> impl Iterator<Item = log::Result<Summary>> {
+    let last = *seqs.end();
+    Summaries::new(source, *seqs.start())
+        .take_while(move |summary| !summary.as_ref().is_ok_and(|summary| summary.first > last))
+}
+
+/// Visits the records of every block in `seqs`, while a second thread reads and decodes the next ones.
+fn read_ahead(
+    source: &dyn Source,
+    seqs: &RangeInclusive<Seq>,
+    mut visit: impl FnMut(&Record) -> CliResult,
+) -> CliResult {
+    thread::scope(|scope| {
+        let (decoded, batches) = mpsc::sync_channel(BLOCKS_AHEAD);
+        // Freeing is much cheaper on the thread that allocated.
+        let (visited, spent) = mpsc::channel::<Vec<Record>>();
+        scope.spawn(move || {
+            summaries(source, seqs).try_for_each(|summary| {
+                let mut records = spent.try_recv().unwrap_or_default();
+                records.clear();
+                let read = summary.map_err(CliError::from).and_then(|summary| {
+                    each_entry(source, &summary, |entry| {
+                        records.extend(entry.record);
+                        Ok(())
+                    })
+                });
+                decoded.send((records, read)).ok()
+            })
+        });
+        let mut progress = Progress::towards(*seqs.end());
+        for (records, read) in batches {
+            records.iter().try_for_each(&mut visit)?;
+            read?;
+            records.last().into_iter().for_each(|record| progress.at(record.seq));
+            drop(visited.send(records));
+        }
+        Ok(())
+    })
 }

@@ -80,9 +80,14 @@ impl DraftSlot {
     }
 
     pub fn want(&mut self, of: &RunRef, address: &Address, preview: Option<Preview>) {
-        match preview {
-            Some(preview) => self.wanted = Some(Wanted { of: of.clone(), address: address.clone(), preview }),
-            None => drop(self.wanted.take_if(|wanted| wanted.of.run == of.run)),
+        match (preview, &mut self.wanted) {
+            (Some(preview), Some(wanted)) if wanted.of.run == of.run && wanted.address == *address => {
+                wanted.preview = preview;
+            }
+            (Some(preview), wanted) => {
+                *wanted = Some(Wanted { of: of.clone(), address: address.clone(), preview })
+            }
+            (None, wanted) => drop(wanted.take_if(|wanted| wanted.of.run == of.run)),
         }
     }
 
@@ -198,7 +203,7 @@ impl DraftSlot {
 impl Draft {
     fn write(&mut self, wire: &mut Wire) {
         let Wanted { of: RunRef { run, .. }, address, preview } = &self.written;
-        let Some(part) = render::markdown(&render::fenced(preview), wire.capabilities).pop() else { return };
+        let Some(part) = render::code(preview, wire.capabilities).pop() else { return };
         let stop = Button { label: "Stop".into(), command: format!("/stop #{run}") };
         let buttons = Vec::from_iter(wire.capabilities.buttons.then_some(stop));
         match self.phase.clone() {

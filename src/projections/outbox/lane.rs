@@ -127,8 +127,8 @@ impl Wire<'_> {
         let Attempt { id, address, action, purpose, send, after_unknown } = attempt;
         let send_key =
             send.map(|(PostId(seq, nth), part)| format!("{:06x}-{seq:x}-{nth:x}-{part:x}", self.salt >> 40));
-        let call =
-            ChatCall { id, address: self.moves.current(address), action, purpose, send_key, after_unknown };
+        let address = self.moves.current(address).into_owned();
+        let call = ChatCall { id, address, action, purpose, send_key, after_unknown };
         self.step.decide(Effect::Chat(Box::new(call)), reason);
     }
 

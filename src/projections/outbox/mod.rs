@@ -11,7 +11,10 @@ mod pace;
 mod posts;
 mod typing;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, VecDeque},
+};
 
 pub use draft::Preview;
 pub use moves::Moves;
@@ -121,7 +124,7 @@ impl Outbox {
     }
 
     pub fn wake(&mut self, address: &Address) {
-        self.lane(address);
+        self.touch(&self.key(address));
     }
 
     pub fn on_outcome(
@@ -132,7 +135,7 @@ impl Outbox {
         outcome: &CallOutcome,
     ) -> Option<Finished> {
         let key = self.key(address);
-        self.touched.push(key.clone());
+        self.touch(&key);
         let (lane, mut wire) = self.wire(step, &key)?;
         lane.on_outcome(&mut wire, call, outcome)
     }
@@ -142,7 +145,7 @@ impl Outbox {
         let mut touched = std::mem::take(&mut self.touched);
         touched.sort();
         touched.dedup();
-        for key in touched {
+        for key in touched.drain(..) {
             let running = online && self.bots.get(&key.bot).is_some_and(|bot| bot.running);
             let wake_at = self.wire(step, &key).filter(|_| running).and_then(|(lane, mut wire)| {
                 lane.pump(&mut wire);
@@ -153,10 +156,11 @@ impl Outbox {
             }
             timers.set(Timer::Lane(key), wake_at);
         }
+        self.touched = touched;
     }
 
     pub fn is_sending_to(&self, address: &Address) -> bool {
-        self.lanes.get(&self.key(address)).is_some_and(|lane| !lane.posts.is_empty())
+        self.lanes.get(&*self.key(address)).is_some_and(|lane| !lane.posts.is_empty())
     }
 
     pub fn unsent(&self) -> usize {
@@ -167,14 +171,24 @@ impl Outbox {
         self.key(one) == self.key(other)
     }
 
-    fn key(&self, address: &Address) -> Address {
-        Address { nook: address.splitting_nook().cloned(), ..self.moves.original(address) }
+    fn key<'a>(&self, address: &'a Address) -> Cow<'a, Address> {
+        let mut key = self.moves.original(address);
+        if key.nook.is_some() && key.splitting_nook().is_none() {
+            key.to_mut().nook = None;
+        }
+        key
+    }
+
+    fn touch(&mut self, key: &Address) {
+        if self.touched.last() != Some(key) {
+            self.touched.push(key.clone());
+        }
     }
 
     fn lane(&mut self, address: &Address) -> &mut Lane {
         let key = self.key(address);
-        self.touched.push(key.clone());
-        self.lanes.entry(key).or_default()
+        self.touch(&key);
+        self.lanes.entry(key.into_owned()).or_default()
     }
 
     fn wire<'a>(&'a mut self, step: &'a mut Step, key: &'a Address) -> Option<(&'a mut Lane, Wire<'a>)> {

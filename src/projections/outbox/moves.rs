@@ -1,6 +1,6 @@
 //! Chats that got a new id. Their conversations stay under the first id; calls go to the newest.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,21 +26,20 @@ impl Moves {
         true
     }
 
-    pub fn original(&self, address: &Address) -> Address {
-        follow(&self.first, address)
+    pub fn original<'a>(&self, address: &'a Address) -> Cow<'a, Address> {
+        follow(&self.first, Cow::Borrowed(address))
     }
 
-    pub fn current(&self, address: &Address) -> Address {
-        follow(&self.newest, &self.original(address))
+    pub fn current<'a>(&self, address: &'a Address) -> Cow<'a, Address> {
+        follow(&self.newest, self.original(address))
     }
 }
 
-fn follow(ids: &BTreeMap<(BotId, ChatId), ChatId>, address: &Address) -> Address {
-    let mut address = address.clone();
+fn follow<'a>(ids: &BTreeMap<(BotId, ChatId), ChatId>, mut address: Cow<'a, Address>) -> Cow<'a, Address> {
     if !ids.is_empty()
         && let Some(chat) = ids.get(&(address.bot.clone(), address.chat.clone()))
     {
-        address.chat = chat.clone();
+        address.to_mut().chat = chat.clone();
     }
     address
 }
