@@ -64,6 +64,14 @@ fn any_run_of_a_busy_log_exports_alone_and_replays_the_same_redacted_or_not() {
 }
 
 #[test]
+fn an_export_that_spills_to_a_temporary_file_replays_the_same() {
+    let home = Home::holding(&Workload::new(12).take(20_000).collect::<Vec<_>>());
+    assert!(home.json(&["log", "stats"])["retainedBytes"].as_u64() > Some(9 << 19));
+    home.ok(&["replay", "--export", "all.jsonl"]);
+    assert_eq!(home.ok(&["replay", "all.jsonl", "--latest"]), home.ok(&["replay", "--latest"]));
+}
+
+#[test]
 fn until_shows_what_a_run_was_waiting_for() {
     let (home, run) = home_with_prompt("hello");
     let state = &home.json(&["replay", "--run", &run, "--until", &run])["state"];

@@ -22,3 +22,19 @@ fn todays_rules_decide_what_each_recording_holds() {
     }
     assert!(checked >= 12, "recordings are missing");
 }
+
+#[test]
+fn the_manual_quotes_real_output() {
+    let manual = fs::read_to_string(fixtures().join("../docs/replay.md")).unwrap();
+    let recording = fixtures().join("lingering-draft.jsonl");
+    let examples: Vec<_> = manual.split("```console\n$ clisbot ").skip(1).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        let mut lines = example.lines().take_while(|line| *line != "```");
+        let args: Vec<_> = lines.next().unwrap().split(' ').chain(recording.to_str()).collect();
+        let printed = Home::empty().ok(&args);
+        for line in lines {
+            assert!(printed.contains(line.trim_end_matches('…')), "{args:?} prints no {line:?}:\n{printed}");
+        }
+    }
+}

@@ -114,6 +114,10 @@ impl<'de> Deserializer<'de> for &mut Inventor {
         self.deserialize_u16(visitor)
     }
 
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_string(visitor)
+    }
+
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         visitor.visit_string(format!("t{}", self.count()))
     }
@@ -172,7 +176,7 @@ impl<'de> Deserializer<'de> for &mut Inventor {
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 f32 f64 char str bytes byte_buf unit unit_struct identifier ignored_any
+        i8 i16 i32 i64 f32 f64 char bytes byte_buf unit unit_struct identifier ignored_any
     }
 }
 
