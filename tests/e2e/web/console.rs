@@ -84,17 +84,21 @@ fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     world.give_agent("report.txt", "all green");
     world.give_agent("answer.md", format!("**Done** {MARKUP} [x](javascript:alert(1))"));
     let reply = "[[send --target me --final --body-file answer.md --file report.txt]]";
-    say(&mut browser, &format!("{MARKUP} [[say reading]] [[wait gate]] {reply} [[say raw]]"));
+    say(&mut browser, &format!("{MARKUP} [[say reading]] [[wait gate]] {reply} [[wait end]] [[say raw]]"));
     browser.sees(".person", MARKUP);
     browser.sees(".draft", "reading");
     browser.sees(".pane", "reading");
     browser.write("textarea", "[[say second]]");
     browser.click("button", "Queue");
     browser.sees(".notice", "Queued at position 1");
-    browser.click(".notice button", "Cancel");
-    browser.sees_no(".notice button", "");
+    // The button keeps the focus when the draft above it goes.
+    browser.focus(".notice button", "Cancel");
     world.open("gate");
     browser.sees(".answer strong", "Done");
+    browser.sees_no(".draft", "");
+    browser.key("Enter");
+    browser.sees_no(".notice button", "");
+    world.open("end");
     browser.sees(".answer", MARKUP);
     browser.sees("header .badge", "idle");
     browser.sees_no(".draft, .typing, main img, [href^=javascript]", "");

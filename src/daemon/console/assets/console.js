@@ -60,15 +60,12 @@ async function open() {
   const view = await fetchView().catch((/** @type {Error} */ error) => error);
   if (turn !== opened) return;
   offline.hidden = !(view instanceof Error) || view instanceof Refusal;
-  if (view instanceof Refusal) {
-    main.replaceChildren(Object.assign(document.createElement("p"), { className: "empty", textContent: view.message }));
-  }
-  if (view instanceof Error) return;
-  main.replaceChildren(view);
-  isShown = true;
+  if (!offline.hidden) return;
+  isShown = !(view instanceof Error);
+  main.replaceChildren(view instanceof Error ? Object.assign(document.createElement("p"), { className: "empty", textContent: view.message }) : view);
   const section = location.hash.split(/[/?]/)[1] ?? "";
   for (const tab of all(".bar a", document)) tab.ariaCurrent = tab.matches(`[href="#/${CSS.escape(section)}"]`) ? "page" : null;
-  document.title = `${all("h1")[0]?.textContent} · clisbot`;
+  document.title = [...all("h1").map((heading) => heading.textContent), "clisbot"].join(" · ");
   for (const box of all(".messages, .pane")) box.scrollTop = box.scrollHeight;
   for (const run of all(".run")) scrub(run);
   (all("[autofocus]")[0] ?? main).focus({ preventScroll: true });
@@ -83,11 +80,14 @@ async function refresh() {
   if (!isShown || !all("[data-live]").length) return;
   const fresh = all("[data-live]", await fetchView());
   if (turn !== opened || own !== refreshed) return;
+  const focused = document.activeElement;
   for (const [nth, region] of all("[data-live]").entries()) {
     const isAtEnd = region.scrollHeight - region.scrollTop - region.clientHeight < 40;
     if (fresh[nth]) patch(region, fresh[nth]);
     if (isAtEnd) region.scrollTop = region.scrollHeight;
   }
+  // A control is replaced when something above it goes.
+  if (focused && !focused.isConnected) all("a, button").find((twin) => twin.isEqualNode(focused))?.focus({ preventScroll: true });
 }
 
 /** @param {Element} old @param {Element} fresh */
