@@ -121,11 +121,7 @@ impl BotApi {
     }
 
     fn token_refused(&self) -> String {
-        let id = &self.spec.id;
-        format!(
-            "{} refused the bot token; set a valid one with `clisbot bots set-credentials --channel {} --bot {}`",
-            self.title, id.channel, id.name
-        )
+        format!("{} refused the bot token; {}", self.title, self.spec.token_advice())
     }
 
     pub async fn me(&self) -> Result<Value, IdentifyError> {

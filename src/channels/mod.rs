@@ -83,6 +83,18 @@ pub struct BotSpec {
     pub endpoint: Option<Arc<api::Endpoint>>,
 }
 
+impl BotSpec {
+    /// What to do about a token that the platform refused.
+    fn token_advice(&self) -> String {
+        let BotId { channel, name } = &self.id;
+        let app = if self.app_token.is_some() { " --app-token TOKEN" } else { "" };
+        format!(
+            "set a valid one with `clisbot bots set-credentials --channel {channel} --bot {name}{app} \
+             --bot-token TOKEN --persist`"
+        )
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StatusLine {
     pub status: String,

@@ -206,6 +206,14 @@ fn each_kind_of_message_says_whom_it_addresses() {
 }
 
 #[test]
+fn a_message_whose_look_ups_keep_failing_is_found_in_history() {
+    let (adapter, ..) = mentioned("before");
+    adapter.sim.board().inject(6, Fault::BadGateway, |call| call.method.ends_with("/roles"));
+    adapter.sim.post(Discord::GROUP, Owner, json!({ "content": format!("<@&{BOT_ROLE}> not lost") }));
+    assert_eq!(texts(&received_up_to(&adapter, "not lost")), ["before", "not lost"]);
+}
+
+#[test]
 fn a_press_is_answered_only_once_it_is_stored() {
     let (adapter, address, thread) = mentioned("go");
     let mut question = plain("Sure?");

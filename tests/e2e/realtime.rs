@@ -141,6 +141,7 @@ on_both! {
     catching_up_is_tried_again_until_history_answers,
     messages_sent_while_the_daemon_was_down_are_answered_once,
     an_unknown_send_lands_exactly_once,
+    an_unknown_upload_is_not_taken_for_an_earlier_file_of_its_name,
     a_press_carries_its_command_to_the_buttons_conversation,
     every_message_action_works,
     a_rate_limit_is_kept_to_without_asking_again,
@@ -235,6 +236,24 @@ fn an_unknown_send_lands_exactly_once<S: Realtime>() {
     }
 }
 
+fn an_unknown_upload_is_not_taken_for_an_earlier_file_of_its_name<S: Realtime>() {
+    let (adapter, copy) = (Adapter::<S>::new(), tempfile::NamedTempFile::new().unwrap());
+    let (address, place) = owners_dm(&adapter);
+    let file = OutboundFile {
+        source: copy.path().display().to_string(),
+        name: "log.txt".into(),
+        force_document: false,
+    };
+    let message = NewMessage { file: Some(file), ..plain("The log") };
+    std::fs::write(&copy, "one").unwrap();
+    adapter.act(&address, ChatAction::Send(message.clone()));
+    std::fs::write(&copy, "one, two").unwrap();
+    attempt(&adapter, &address, &message, Some(now()));
+    let files: Vec<_> =
+        adapter.sim.board().visible(&place).into_iter().map(|shown| shown.file.unwrap().1).collect();
+    assert_eq!(files, [&b"one"[..], b"one, two"]);
+}
+
 fn a_press_carries_its_command_to_the_buttons_conversation<S: Realtime>() {
     let adapter = Adapter::<S>::listening();
     let thread = adapter.sim.mention(Owner, "go");
@@ -312,6 +331,11 @@ fn a_refused_token_is_explained_and_never_shown<S: Realtime>() {
     assert!(matches!(adapter.run(adapter.channel.identify()), Err(IdentifyError::TokenRefused(_))));
     adapter.listen(|_| {});
     let cause = reports(&adapter, "refused the bot token");
+    assert!(cause.contains(&format!("--channel {} --bot default", S::CHANNEL)), "{cause}");
+    assert!(
+        cause.contains("--bot-token TOKEN --persist")
+            && cause.contains("--app-token") == S::APP_TOKEN.is_some()
+    );
     assert!(cause.contains("clisbot restart") && !cause.contains("wrong-secret"), "{cause}");
 }
 

@@ -109,7 +109,14 @@ async fn store(
                 }
             }
             Job::Dispatch(frame) => {
-                let Some(inbound) = normalise_patiently(discord, &frame).await else { continue };
+                let inbound = normalise_patiently(discord, &frame).await.unwrap_or_else(|failure| {
+                    tracing::warn!("{} cannot place a message: {}", discord.bot, failure.detail());
+                    if failure.retry_in().is_some() {
+                        catch_up.note_gap();
+                    }
+                    None
+                });
+                let Some(inbound) = inbound else { continue };
                 if catch_up.store(inbound).await.is_err() {
                     return;
                 }
@@ -126,24 +133,16 @@ async fn store(
 }
 
 /// Discord does not send an event twice, so a look-up that fails is tried a few more times.
-async fn normalise_patiently(discord: &Discord, frame: &Value) -> Option<Inbound> {
+/// After an error, only history can bring the message.
+async fn normalise_patiently(discord: &Discord, frame: &Value) -> Result<Option<Inbound>, Failure> {
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(4));
-    for attempts_left in (0..LOOK_UP_ATTEMPTS).rev() {
-        let failure = match normalise(discord, text(&frame["t"]), &frame["d"]).await {
-            Ok(inbound) => return inbound,
-            Err(failure) => failure,
-        };
-        match failure.retry_in() {
-            Some(wait) if attempts_left > 0 => {
-                sleep(wait.min(HANDSHAKE_TIMEOUT).max(backoff.next_delay())).await
-            }
-            _ => {
-                tracing::warn!("{} cannot place a message, and skips it: {}", discord.bot, failure.detail());
-                break;
-            }
-        }
+    let once = || normalise(discord, text(&frame["t"]), &frame["d"]);
+    for _ in 1..LOOK_UP_ATTEMPTS {
+        let outcome = once().await;
+        let Some(wait) = outcome.as_ref().err().and_then(Failure::retry_in) else { return outcome };
+        sleep(wait.min(HANDSHAKE_TIMEOUT).max(backoff.next_delay())).await;
     }
-    None
+    once().await
 }
 
 async fn normalise(discord: &Discord, name: &str, event: &Value) -> Result<Option<Inbound>, Failure> {
@@ -343,7 +342,7 @@ impl Gateway<'_> {
     fn closed(&mut self, code: Option<u16>) -> Ending {
         let Some(code) = code else { return lost("the connection to Discord's gateway broke") };
         let fatal = match code {
-            4004 => "Discord refused the bot token; reset it in the developer portal",
+            4004 => &self.discord.rest.token_refusal,
             4014 => {
                 "the bot may not read messages; in Discord's developer portal, under Bot, turn on Message Content Intent"
             }

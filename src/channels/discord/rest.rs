@@ -27,6 +27,8 @@ const DEFAULT_PAUSE: Millis = 5 * SECOND;
 pub struct Rest {
     base: String,
     token: String,
+    /// What to say if Discord refuses the token.
+    pub token_refusal: String,
     /// From a route to the bucket that Discord puts it in. Several routes may share one.
     buckets: Memo<String>,
     pauses: Pauses,
@@ -37,6 +39,7 @@ impl Rest {
         Self {
             base: format!("{}/api/v10", http::base_url(spec.api_url.as_deref(), "https://discord.com")),
             token: spec.bot_token.trim_start_matches("Bot ").into(),
+            token_refusal: format!("Discord refused the bot token; {}", spec.token_advice()),
             buckets: Memo::default(),
             pauses: Pauses::default(),
         }
@@ -75,7 +78,11 @@ impl Rest {
             .header(header::USER_AGENT, USER_AGENT);
         let answer = http::exchange(finish(request)).await?;
         self.note_limits(&route, path, &answer);
-        if answer.status.is_success() { Ok(answer.json) } else { Err(classify(&method, &answer)) }
+        if answer.status.is_success() {
+            Ok(answer.json)
+        } else {
+            Err(classify(&method, &answer, &self.token_refusal))
+        }
     }
 
     fn url(&self, path: &[&str]) -> Result<Url, Failure> {
@@ -131,7 +138,7 @@ fn pause(answer: &Answer) -> Millis {
         .unwrap_or(DEFAULT_PAUSE)
 }
 
-fn classify(method: &Method, answer: &Answer) -> Failure {
+fn classify(method: &Method, answer: &Answer, token_refusal: &str) -> Failure {
     let code = answer.json["code"].as_u64().map(|code| code.to_string()).unwrap_or_default();
     let token_refused = answer.status == StatusCode::UNAUTHORIZED;
     let next_step = match code.as_str() {
@@ -140,7 +147,7 @@ fn classify(method: &Method, answer: &Answer) -> Failure {
         _ => "",
     };
     let detail = match filled(&answer.json["message"]) {
-        _ if token_refused => "Discord refused the bot token; reset it in the developer portal".into(),
+        _ if token_refused => token_refusal.into(),
         Some(message) if !code.is_empty() => format!("Discord refused: {message} ({code}){next_step}"),
         _ => format!("Discord answered {}", answer.status),
     };

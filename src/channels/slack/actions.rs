@@ -1,6 +1,6 @@
 //! Each `ChatAction` as Web API calls.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{fs, sync::atomic::Ordering, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -107,8 +107,12 @@ impl Slack {
             message.part.as_ref().map(|part| Content::new(part, &message.buttons, message.file.is_none()));
         let content = content.transpose()?;
         if let Some(since) = call.after_unknown {
+            // An upload takes no metadata, so its name and size have to tell it from the file before.
+            let size = message.file.as_ref().and_then(|file| Some(fs::metadata(&file.source).ok()?.len()));
             let is_ours = |found: &Value| match (&message.file, &found["metadata"]["event_payload"]["id"]) {
-                (Some(file), _) => items(&found["files"]).iter().any(|shared| shared["title"] == *file.name),
+                (Some(file), _) => items(&found["files"]).iter().any(|shared| {
+                    shared["title"] == *file.name && size.is_none_or(|size| shared["size"] == size)
+                }),
                 (None, Value::String(key)) => call.send_key.as_ref() == Some(key),
                 // Slack may drop metadata with no more than a warning.
                 (None, _) => content.as_ref().is_some_and(|content| found["text"] == *content.text),

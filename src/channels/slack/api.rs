@@ -27,6 +27,7 @@ pub struct Api {
     base: String,
     bot_token: String,
     app_token: String,
+    token_advice: String,
     pauses: Pauses,
 }
 
@@ -36,6 +37,7 @@ impl Api {
             base: format!("{}/api", http::base_url(spec.api_url.as_deref(), "https://slack.com")),
             bot_token: spec.bot_token.clone(),
             app_token: spec.app_token.clone().unwrap_or_default(),
+            token_advice: spec.token_advice(),
             pauses: Pauses::default(),
         }
     }
@@ -86,7 +88,7 @@ impl Api {
         if answer.json["ok"] == true {
             return Ok(answer.json);
         }
-        let failure = classify(method, token_name, &answer);
+        let failure = classify(method, token_name, &self.token_advice, &answer);
         if let CallOutcome::Refused { why: Refusal::RateLimited(wait), .. } = failure.outcome {
             self.pauses.pause(bucket, wait);
         }
@@ -100,13 +102,13 @@ fn form(arguments: &Value) -> Vec<(&String, String)> {
     fields.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), Into::into))).collect()
 }
 
-fn classify(method: &str, token_name: &str, answer: &Answer) -> Failure {
+fn classify(method: &str, token_name: &str, token_advice: &str, answer: &Answer) -> Failure {
     let code = text(&answer.json["error"]);
     let token_refused = TOKEN_ERRORS.contains(&code);
     let detail = match code {
         "" => format!("Slack answered {method} with {}", answer.status),
         _ if token_refused => {
-            format!("Slack refused the {token_name} ({code}); copy it again from the app's page")
+            format!("Slack refused the {token_name} ({code}); {token_advice}")
         }
         "missing_scope" => format!(
             "the Slack app lacks the scope {}; add it and reinstall the app",
