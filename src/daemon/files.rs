@@ -50,13 +50,22 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
+/// Refuses a large file without reading it. It may still grow, so read it with the same limit.
+pub fn within(file: File, limit: u64) -> io::Result<File> {
+    check_size(file.metadata()?.len(), limit).map(|()| file)
+}
+
 pub fn read_at_most(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
+    check_size(bytes.len() as u64, limit).map(|()| bytes)
+}
+
+fn check_size(bytes: u64, limit: u64) -> io::Result<()> {
+    if bytes > limit {
         return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
     }
-    Ok(bytes)
+    Ok(())
 }
 
 /// UTF-8 as editors save it: a byte order mark and CRLF line ends make no difference.

@@ -42,7 +42,7 @@ pub fn back_up(home: &Home, config: &Config) -> Result {
     let pairing = PLATFORMS.iter().map(|platform| pairing_file(home, platform.name));
     for source in pairing.chain([config.session_store.clone()]).filter(|source| source.exists()) {
         let copy = dir.join(source.file_name().unwrap_or_default());
-        files::replace(&copy, |copy| io::copy(&mut File::open(&source)?, copy).map(drop))
+        files::replace(&copy, |copy| io::copy(&mut open(&source)?, copy).map(drop))
             .and_then(|copy| copy.sync_all())
             .map_err(Error::cannot("back up", &source))?;
         tracing::info!("importing {}; a copy is in {}", source.display(), dir.display());
@@ -72,11 +72,15 @@ fn pairing_file(home: &Home, channel: &str) -> PathBuf {
     home.state.join("pairing").join(format!("{channel}-pairing.json"))
 }
 
+fn open(path: &Path) -> io::Result<File> {
+    files::within(files::open_regular(path)?, MAX_FILE)
+}
+
 fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     if !fs::exists(path)? {
         return Ok(T::default());
     }
-    let text = files::open_regular(path).and_then(|file| files::read_text(file, MAX_FILE));
+    let text = open(path).and_then(|file| files::read_text(file, MAX_FILE));
     let parsed = text.and_then(|text| {
         if text.trim().is_empty() { Ok(T::default()) } else { Ok(serde_json::from_str(&text)?) }
     });

@@ -27,8 +27,8 @@ pub fn local_source(operation: &Operation) -> Option<&Path> {
 }
 
 pub fn checked_contents(file: File, mask: &Mask) -> Result<Vec<u8>> {
-    let bytes =
-        files::read_at_most(file, MAX_FILE).map_err(|why| format!("the file cannot be sent: {why}"))?;
+    let bytes = files::within(file, MAX_FILE).and_then(|file| files::read_at_most(file, MAX_FILE));
+    let bytes = bytes.map_err(|why| format!("the file cannot be sent: {why}"))?;
     if mask.finds_token_in(&bytes) {
         return Err("the file holds one of clisbot's tokens, so it is not sent".into());
     }

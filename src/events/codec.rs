@@ -1,11 +1,21 @@
 //! The one place that knows bincode: a format version, then the value.
 
+use bincode::{
+    Decode,
+    de::{
+        Decoder, DecoderImpl,
+        read::{Reader, SliceReader},
+    },
+    serde::Compat,
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub const FORMAT: u8 = 1;
 
-/// No stored value is larger, so a damaged length cannot make the decoder ask for more.
+/// No stored value is larger.
 pub const MAX_ENCODED: usize = 1 << 30;
+/// bincode counts a number by its size in memory, however few bytes spell it.
+const MOST_COUNTED_PER_BYTE: usize = size_of::<u64>();
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -33,9 +43,15 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
         [format, ..] => return Err(DecodeError::OtherFormat(*format)),
         [] => return Err(DecodeError::Damaged("empty".into())),
     };
-    match bincode::serde::decode_from_slice(payload, config()) {
-        Ok((value, used)) if used == payload.len() => Ok(value),
-        Ok((_, used)) => Err(DecodeError::Damaged(format!("{} bytes left over", payload.len() - used))),
+    let mut decoder = DecoderImpl::new(SliceReader::new(payload), config(), ());
+    // A string's room is allocated before it is read, so all that this input cannot fill is spent first.
+    let spent =
+        decoder.claim_bytes_read(MAX_ENCODED.saturating_sub((payload.len() + 1) * MOST_COUNTED_PER_BYTE));
+    match spent.and_then(|()| Compat::decode(&mut decoder)) {
+        Ok(_) if decoder.reader().peek_read(1).is_some() => {
+            Err(DecodeError::Damaged("bytes are left over".into()))
+        }
+        Ok(Compat(value)) => Ok(value),
         Err(error) => Err(DecodeError::Damaged(error.to_string())),
     }
 }

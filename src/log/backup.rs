@@ -9,7 +9,7 @@ use super::{
     Block, Log, LogError, Result, Source, Summaries, Summary,
     store::{Writes, checksummed, verified},
 };
-use crate::events::Seq;
+use crate::events::{Seq, codec::MAX_ENCODED};
 
 const HEADER: &[u8] = b"clisbot event log backup 1\n";
 
@@ -46,6 +46,7 @@ pub fn restore(backup: &mut dyn Read, into: &Path, mut progress: impl FnMut(Seq)
         let length = read_up_to(backup, 8)?.try_into().map_err(|_| unreadable("cut short"))?;
         let bytes = match u64::from_be_bytes(length) {
             0 => break,
+            length if length > MAX_ENCODED as u64 => return Err(unreadable("damaged")),
             length => verified(read_up_to(backup, length)?).unwrap_or_default(),
         };
         let (thinned, packed) = bytes.split_first().ok_or_else(|| unreadable("damaged or cut short"))?;

@@ -8,6 +8,8 @@ use crate::events::{Record, Seq, codec};
 
 const UNLINKED: u8 = 0;
 const LINKED: u8 = 1;
+/// No input compresses better with LZ4.
+const BEST_RATIO: usize = 255;
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -28,7 +30,7 @@ impl Block {
         Self { first, frames: Vec::new() }
     }
 
-    pub(super) fn push(&mut self, record: Option<&Record>, link: Option<&Link>) {
+    pub fn push(&mut self, record: Option<&Record>, link: Option<&Link>) {
         self.push_frame(&record.map(codec::encode).unwrap_or_default(), link);
     }
 
@@ -40,11 +42,16 @@ impl Block {
     }
 
     /// As it is stored and backed up.
-    pub(super) fn packed(&self) -> Vec<u8> {
+    pub fn packed(&self) -> Vec<u8> {
         lz4_flex::block::compress_prepend_size(&self.frames)
     }
 
-    pub(super) fn unpacked(first: Seq, packed: &[u8]) -> Result<Self> {
+    pub fn unpacked(first: Seq, packed: &[u8]) -> Result<Self> {
+        // The stated size is allocated before anything is read.
+        if lz4_flex::block::uncompressed_size(packed).is_ok_and(|(size, rest)| size > rest.len() * BEST_RATIO)
+        {
+            return Err(LogError::damaged(first, "its length is wrong"));
+        }
         let frames = lz4_flex::block::decompress_size_prepended(packed);
         Ok(Self { first, frames: frames.map_err(|error| LogError::damaged(first, error.to_string()))? })
     }
