@@ -16,11 +16,18 @@ pub enum LogError {
     #[error("record #{seq} of the event log cannot be read: {why}. {RESTORE}")]
     Damaged { seq: Seq, why: String },
     #[error(
+        "the event log has lost its end, records #{first} to #{last}. To go on without them, which can lose or \
+         repeat their messages, delete `state/events/synced`. Or restore a backup with `clisbot log restore FILE`"
+    )]
+    Lost { first: Seq, last: Seq },
+    #[error(
         "record #{seq} of the event log cannot be read: {why}. Run the clisbot that wrote it, or a newer one"
     )]
     OtherFormat { seq: Seq, why: DecodeError },
     #[error("the event log cannot be opened: {0}. {RESTORE}")]
     Corrupt(String),
+    #[error("the event log's storage gave up ({0}). If it does so again, the log is damaged. {RESTORE}")]
+    Broke(String),
     #[error("record #{found} was appended where #{expected} belongs")]
     OutOfOrder { expected: Seq, found: Seq },
     #[error("{0}")]
@@ -57,6 +64,7 @@ impl From<sled::Error> for LogError {
                 Self::Io(error.kind().into())
             }
             sled::Error::Io(error) => Self::Io(error),
+            sled::Error::Corruption { .. } => Self::Corrupt("its data file is damaged".into()),
             other => Self::Corrupt(other.to_string()),
         }
     }

@@ -7,6 +7,7 @@
 mod backup;
 mod block;
 mod chain;
+mod damage;
 mod error;
 mod read;
 mod retention;
@@ -26,6 +27,7 @@ use std::{
 pub use backup::{back_up, restore};
 pub use block::{Block, Entry};
 pub use chain::{Break, Chain, Hash, Link};
+pub use damage::hold;
 pub use error::{LogError, Result};
 pub use read::{Records, Remote, Scan, Source, Summaries};
 use store::{Shelf, Store, Writes};

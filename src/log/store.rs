@@ -1,4 +1,4 @@
-//! The one file that knows sled: checksummed values in small chunks, and a sync that reaches the disk.
+//! sled, made safe to use: checksummed values in small chunks, and a sync that reaches the disk.
 
 use std::{
     fs::{self, DirBuilder, File, Permissions},
@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::FutureExt;
 
-use super::{Block, LogError, Result, Summary};
+use super::{Block, LogError, Result, Summary, damage};
 use crate::events::{Seq, codec};
 
 /// sled holds large pages in memory whatever its cache size, and moves very large ones to files that it
@@ -59,21 +59,19 @@ impl Writes {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
+        damage::explain_panics();
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let open =
-            || with_sleeping_threads(|| config.open().inspect(|db| drop(db.flush_async().now_or_never())));
-        let opened = match open() {
-            Err(sled::Error::Corruption { .. }) if remove_unfinished_checkpoints(path)? => open(),
-            opened => opened,
-        };
-        let db = opened.map_err(|error| match error {
+        let opened =
+            with_sleeping_threads(|| config.open().inspect(|db| drop(db.flush_async().now_or_never())));
+        let db = match opened {
             // sled gives this error no kind of its own.
-            sled::Error::Io(error) if error.to_string().starts_with("could not acquire lock") => {
-                LogError::Locked(path.into())
+            Err(sled::Error::Io(error)) if error.to_string().starts_with("could not acquire lock") => {
+                return Err(LogError::Locked(path.into()));
             }
-            other => other.into(),
-        })?;
+            Err(_) if damage::remove_damaged_aids(path)? => return Self::open(path),
+            opened => opened?,
+        };
         for entry in fs::read_dir(path)? {
             let entry = entry?;
             let mode = if entry.file_type()?.is_dir() { 0o700 } else { 0o600 };
@@ -91,12 +89,10 @@ impl Store {
 
     /// Fails if a record after `last` was once synced.
     pub fn expect_through(&self, last: Seq) -> Result<()> {
-        let mut bytes = [0; 8];
-        let whole = self.high_water.read_at(&mut bytes, 0)? == bytes.len();
-        match Seq::from_be_bytes(bytes) {
-            synced if whole && synced > last => {
-                Err(LogError::damaged(last + 1, format!("it is lost, with all up to #{synced}")))
-            }
+        let mut bytes = vec![0; size_of::<Seq>() + size_of::<u32>()];
+        let read = self.high_water.read_exact_at(&mut bytes, 0).ok().and_then(|()| verified(bytes));
+        match read.and_then(|bytes| bytes.try_into().ok()).map(Seq::from_be_bytes) {
+            Some(synced) if synced > last => Err(LogError::Lost { first: last + 1, last: synced }),
             _ => Ok(()),
         }
     }
@@ -125,7 +121,7 @@ impl Store {
         if cfg!(target_os = "linux") {
             self.data.sync_data()?;
         }
-        Ok(self.high_water.write_all_at(&last.to_be_bytes(), 0)?)
+        Ok(self.high_water.write_all_at(&checksummed(&last.to_be_bytes()), 0)?)
     }
 
     /// `first` is the record that an error names.
@@ -174,18 +170,11 @@ impl Store {
     }
 }
 
-/// A crash or a full disk during an open leaves one of these cut short, and sled takes it for finished.
-/// Gives whether there were any.
-fn remove_unfinished_checkpoints(path: &Path) -> Result<bool> {
-    let files = fs::read_dir(path)?.flatten().map(|entry| entry.path());
-    let unfinished: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|end| end == "generating")).collect();
-    unfinished.iter().try_for_each(fs::remove_file)?;
-    Ok(!unfinished.is_empty())
-}
-
 fn unreadable(seq: Seq, error: sled::Error) -> LogError {
-    LogError::damaged(seq, error.to_string())
+    match error.into() {
+        LogError::Corrupt(why) => LogError::damaged(seq, why),
+        other => LogError::damaged(seq, other.to_string()),
+    }
 }
 
 fn key(shelf: Shelf, seq: Seq, chunk: u32) -> sled::IVec {

@@ -19,7 +19,7 @@ use crate::{
     config::Home,
     daemon::{Client, files},
     events::{Permission, Seq, Timestamp},
-    log::{self, Log, LogError, Summaries},
+    log::{self, LogError, Summaries},
 };
 
 #[derive(Subcommand)]
@@ -125,8 +125,8 @@ fn restore(home: &Home, file: &Path, out: &mut Out) -> CliResult {
     if client.is_agent() {
         return Err(CliError::new("only the operator may restore the event log"));
     }
-    // Held until the folders have changed places. A damaged log may not open at all, and that is fine.
-    let old = path.exists().then(|| Log::open(&path));
+    // Held until the folders have changed places. A damaged log may not open at all.
+    let old = path.exists().then(|| log::hold(&path));
     if client.is_running() || matches!(old, Some(Err(LogError::Locked(_)))) {
         return Err(CliError::new("the event log is in use").hint("run `clisbot stop`, then restore again"));
     }
