@@ -10,7 +10,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::events::{Actor, Event, codec};
+use crate::events::{Actor, Event, RunnerEvent, codec};
 
 const MASKED: &str = "[redacted]";
 
@@ -79,7 +79,12 @@ impl Mask {
     pub fn event(&self, actor: &Actor, event: &mut Event) {
         self.value(event);
         match (actor, event) {
-            (_, Event::Runner { event, .. }) => mask_strings(event, &MAY_HOLD_KEY, &KEY),
+            (_, Event::Runner { event, .. }) => {
+                mask_strings(event, &MAY_HOLD_KEY, &KEY);
+                if let RunnerEvent::Pane { delta, .. } = event {
+                    mask_key_lines(&mut delta.lines);
+                }
+            }
             (Actor::Agent(_), Event::Request(request)) => {
                 mask_strings(&mut request.operation, &MAY_HOLD_KEY, &KEY)
             }
@@ -97,6 +102,19 @@ fn masked(pattern: &Regex, text: &str) -> Option<String> {
     match pattern.replace_all(text.as_bytes(), MASKED.as_bytes()) {
         Cow::Borrowed(_) => None,
         Cow::Owned(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
+
+/// A pane gives a private key line by line, and either end of it may lie outside `lines`.
+fn mask_key_lines(lines: &mut [String]) {
+    static BASE64: LazyLock<Regex> = LazyLock::new(|| ascii("[[:alnum:]+/]{16,}=*"));
+    let opens = |line: &String| line.contains("PRIVATE KEY-----").then(|| line.contains("-----BEGIN"));
+    let mut is_inside = lines.iter().find_map(opens) == Some(false);
+    for line in lines {
+        is_inside = opens(line).unwrap_or(is_inside);
+        if is_inside && let Some(clean) = masked(&BASE64, line) {
+            *line = clean;
+        }
     }
 }
 
@@ -127,7 +145,7 @@ mod tests {
     use super::*;
     use crate::{
         channels::local,
-        events::{PaneDelta, RunId, RunnerEvent},
+        events::{PaneDelta, RunId},
     };
 
     const TOKEN: &str = "4242:own-token-of-the-bot";
@@ -157,6 +175,27 @@ mod tests {
         ] {
             assert_eq!(after_masking(printed(&line)), printed(shown));
         }
+    }
+
+    #[test]
+    fn a_private_key_is_masked_across_the_lines_of_a_pane() {
+        let (begin, end) = ("-----BEGIN OPENSSH PRIVATE KEY-----", "-----END OPENSSH PRIVATE KEY-----");
+        let body = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQ==";
+        let pane = |lines: &[&str]| {
+            let delta = PaneDelta {
+                lines: lines.iter().map(|line| (*line).into()).collect(),
+                ..PaneDelta::default()
+            };
+            Event::Runner { session: "s".into(), event: RunnerEvent::Pane { run: RunId(1, 0), delta } }
+        };
+        assert_eq!(
+            after_masking(pane(&[body, begin, body, end, body])),
+            pane(&[body, begin, MASKED, end, body])
+        );
+        assert_eq!(
+            after_masking(pane(&[body, end, body, begin, body])),
+            pane(&[MASKED, end, body, begin, MASKED])
+        );
     }
 
     #[test]
