@@ -25,7 +25,7 @@ pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
             Reply::Conversations(Vec::from_iter(views::conversation_at(state, address)))
         }
         Query::PairingRequests(channel) => {
-            Reply::PairingRequests(views::pairing_requests(state, channel, wall_time()))
+            Reply::PairingRequests(views::pairing_requests(state, channel, wall_time().max(state.now())))
         }
     }
 }

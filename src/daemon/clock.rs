@@ -2,10 +2,26 @@
 
 use std::time::Instant;
 
-use crate::events::Timestamp;
+use crate::{
+    events::{HOUR, MINUTE, Timestamp},
+    projections::wording::duration,
+};
 
 pub fn wall_time() -> Timestamp {
     chrono::Utc::now().into()
+}
+
+/// For `status`, while the log's time is ahead by enough to matter.
+pub fn warning(log_time: Timestamp) -> Option<String> {
+    let lead = log_time.since(wall_time());
+    let unit = if lead < HOUR { MINUTE } else { HOUR };
+    (lead >= MINUTE).then(|| {
+        format!(
+            "the clock is {} behind the event log, so loops at a time of day run that much early. \
+             The gap closes by 6 minutes an hour",
+            duration((lead + unit / 2) / unit * unit)
+        )
+    })
 }
 
 /// Follows the wall clock, but never backwards. While the wall clock is behind, this one runs on at

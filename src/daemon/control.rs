@@ -77,7 +77,7 @@ async fn take(worker: &Rc<Worker>, mut request: Request) -> Result<Reply> {
 
 async fn issue_owner_code(worker: &Worker) -> Result<Reply> {
     let code = projections::owner_code(entropy());
-    let now = worker.engine.ask(|now| now.state.now()).await?.max(super::wall_time());
+    let now = worker.engine.ask(|now| now.time).await?;
     let (hash, expires_at) = (projections::owner_code_hash(&code), now + worker.config().owner_code_lifetime);
     worker.inbox.store(Actor::Operator, None, Event::OwnerCodeIssued { hash, expires_at }).await?;
     Ok(Reply::OwnerCode(code))

@@ -19,7 +19,7 @@ use super::{
     mirror::Mirror,
 };
 use crate::{
-    events::{Actor, Effect, Event, RunnerEvent, Seq, Timer, Timestamp},
+    events::{Actor, Effect, Event, Millis, RunnerEvent, SECOND, Seq, Timer, Timestamp},
     log::Log,
     projections::{State, history::Stopwatch, views},
     protocol::{Inbox, Stopping, Submission},
@@ -28,6 +28,10 @@ use crate::{
 const MAX_BATCH: usize = 256;
 /// Sleeping ignores the wall clock and stands still while the machine sleeps, so a far timer is checked this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// A timer this late was slept through, by the agents and the network too. They get `GRACE` to be heard
+/// before any verdict on their silence.
+const OVERSLEPT: Millis = 10 * SECOND;
+const GRACE: Millis = 5 * SECOND;
 const RETRY_WRITE_EVERY: Duration = Duration::from_secs(1);
 /// While the log cannot be written, pane deltas past this many waiting events are dropped.
 const MAX_BACKLOG: usize = 10_000;
@@ -38,6 +42,8 @@ pub struct Glimpse<'a> {
     pub log: Option<&'a Log>,
     /// Why the log cannot be written.
     pub fault: Option<&'a str>,
+    /// What a record would be stamped with.
+    pub time: Timestamp,
 }
 
 /// Asked after every commit until it returns true.
@@ -65,7 +71,7 @@ impl Engine {
             backlog: VecDeque::new(),
             awaiting_sync: Vec::new(),
             watches: Vec::new(),
-            runs_timers: false,
+            timers_from: None,
             last_timer: None,
             fault: None,
             stopwatch: env::var_os("CLISBOT_DEBUG_LATENCY")
@@ -132,7 +138,8 @@ struct Loop {
     backlog: VecDeque<Submission>,
     awaiting_sync: Vec<(oneshot::Sender<Seq>, Seq)>,
     watches: Vec<Watch>,
-    runs_timers: bool,
+    /// No timer fires earlier; with `None`, none fires.
+    timers_from: Option<Timestamp>,
     /// The newest timer, and when it fired.
     last_timer: Option<((Timestamp, Timer), Timestamp)>,
     /// Why the last commit failed, and when.
@@ -154,7 +161,7 @@ impl Loop {
                 match input {
                     Input::Submit(submission) => self.hold(*submission),
                     Input::Watch(watch) => self.watches.push(watch),
-                    Input::RunTimers(run) => self.runs_timers = run,
+                    Input::RunTimers(run) => self.timers_from = run.then(|| self.journal.now()),
                     Input::Stop(stopped) => {
                         self.stop();
                         let _ = stopped.send(());
@@ -177,12 +184,13 @@ impl Loop {
     }
 
     fn next_timer(&self) -> Option<(Timestamp, Timer)> {
-        let next = self.journal.state().next_timer().filter(|_| self.runs_timers)?;
-        match &self.last_timer {
+        let next = self.journal.state().next_timer()?;
+        let due = match &self.last_timer {
             // A deadline that outlives its own firing must not spin and fill the disk.
-            Some((last, fired)) if *last == next => Some((*fired + 100, next.1)),
-            _ => Some(next),
-        }
+            Some((last, fired)) if *last == next => *fired + 100,
+            _ => next.0,
+        };
+        Some((due.max(self.timers_from?), next.1))
     }
 
     fn hold(&mut self, submission: Submission) {
@@ -204,7 +212,8 @@ impl Loop {
             self.commit_or_note_fault();
         }
         let fault = self.fault.as_ref().map(|(why, _)| why.as_str());
-        let glimpse = Glimpse { state: self.journal.state(), log: self.journal.log(), fault };
+        let time = self.journal.now();
+        let glimpse = Glimpse { state: self.journal.state(), log: self.journal.log(), fault, time };
         self.watches.retain_mut(|watch| !watch(&glimpse));
         if self.fault.is_none() {
             self.mirror.refresh_if_due(self.journal.state());
@@ -216,6 +225,9 @@ impl Loop {
 
     fn fire_due_timers(&mut self) {
         let now = self.journal.now();
+        if self.next_timer().is_some_and(|(due, _)| now.since(due) >= OVERSLEPT) {
+            self.timers_from = Some(now + GRACE);
+        }
         for _ in 0..MAX_BATCH {
             let Some((_, timer)) = self.next_timer().filter(|(due, _)| *due <= now) else { return };
             self.last_timer = self.journal.state().next_timer().map(|next| (next, now));
@@ -265,7 +277,7 @@ impl Loop {
     }
 
     fn stop(mut self) {
-        self.runs_timers = false;
+        self.timers_from = None;
         self.backlog.push_back(Submission {
             actor: Actor::Daemon,
             cause: None,

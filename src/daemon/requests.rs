@@ -4,7 +4,7 @@ use std::{fs::File, io, rc::Rc, time::Duration};
 
 use tokio::{sync::oneshot, task, time::timeout};
 
-use super::{Result, VERSION, answers, outgoing, worker::Worker};
+use super::{Result, VERSION, answers, clock, outgoing, worker::Worker};
 use crate::{
     events::{Actor, Address, Caller, ChatAction, Event, Operation, Receipt, Request, RequestId},
     protocol::{Query, Reply},
@@ -51,9 +51,11 @@ impl Worker {
             *address = self.bots().locate(address.clone()).await?;
         }
         let config = self.config();
-        let (mut reply, fault) = self
+        let (mut reply, fault, time) = self
             .engine
-            .ask(move |now| (answers::answer(&query, now.state, &config), now.fault.map(String::from)))
+            .ask(move |now| {
+                (answers::answer(&query, now.state, &config), now.fault.map(String::from), now.time)
+            })
             .await?;
         if let Reply::Status(status) = &mut reply {
             let listeners = self.listeners.borrow();
@@ -61,6 +63,7 @@ impl Worker {
                 listeners.iter().filter_map(|(bot, on)| Some((bot.clone(), on.heard.get()?))).collect();
             status.version = Some(VERSION.into());
             status.log_fault = fault;
+            status.warnings.extend(clock::warning(time));
         }
         Ok(reply)
     }
