@@ -2,6 +2,7 @@
 
 use crate::{
     events::TurnText,
+    projections::wording::tail,
     runners::{
         Cli,
         echo::Anchor,
@@ -14,6 +15,8 @@ use crate::{
 /// How many rows of hints a full-screen program may draw below its prompt.
 const FOOTER_ROWS: usize = 6;
 const MAX_TURN_BYTES: usize = 2 * 1024 * 1024;
+/// What is kept of the end of the line that does not fit.
+const CUT_LINE_BYTES: usize = 2000;
 
 /// How many lines with text, counted from the end, are the program's prompt and its footer.
 /// `rest` is where the program last waited: if its cursor stood in the prompt then, it must now.
@@ -90,7 +93,11 @@ pub fn turn_text(mut lines: &[String], family: Option<Cli>) -> TurnText {
     let fits = |line: &&String| room.checked_sub(line.len() + 1).inspect(|&left| room = left).is_some();
     let kept = lines.iter().rev().take_while(fits).count();
     let mut messages = vec![if kept < lines.len() { format!("{OMISSION}\n") } else { String::new() }];
-    lines = &lines[lines.len() - kept..];
+    let (omitted, whole) = lines.split_at(lines.len() - kept);
+    lines = whole;
+    if let Some(cut) = omitted.last() {
+        messages[0].extend([tail(cut, room.min(CUT_LINE_BYTES)), "\n"]);
+    }
 
     let bullets = family.map_or(&[][..], Cli::bullets);
     for line in lines {
