@@ -1,3 +1,4 @@
+mod judge;
 mod properties;
 
 use serde_json::{Value, json};

@@ -4,6 +4,7 @@
 mod control;
 pub mod operator;
 mod pane;
+mod stream;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
