@@ -1,8 +1,14 @@
 //! Faults that bridges between chat and agents are known to have, through the real binary on Telegram.
 
-use std::time::Duration;
+mod clock;
+mod damage;
+#[cfg(target_os = "linux")]
+mod disk;
+mod output;
 
-use clisbot::render::POSSIBLE_REPEAT;
+use std::{fs, time::Duration};
+
+use clisbot::{log::Log, render::POSSIBLE_REPEAT};
 use serde_json::json;
 
 use crate::support::{
@@ -11,6 +17,14 @@ use crate::support::{
     Place, Simulator, World,
     telegram::{FORUM, Failure, Telegram},
 };
+
+impl<S: Simulator> World<S> {
+    /// One of the daemon's memory figures, where there is a `/proc`.
+    pub fn kilobytes(&self, figure: &str) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).ok()?;
+        status.split_once(&format!("{figure}:"))?.1.split_whitespace().next()?.parse().ok()
+    }
+}
 
 fn tool_world() -> World {
     World::started_with(json!({ "responseMode": "message-tool" }))
@@ -230,4 +244,8 @@ fn a_flood_from_strangers_reaches_no_agent_and_draws_few_replies() {
     assert_eq!(world.prompts().len(), 1);
     let replies = world.board().history().len();
     assert!(replies < 100, "{replies} replies would spend the bot's rate limit");
+    world.stop();
+    let log = Log::open(world.home().join("state/events")).unwrap();
+    assert!(log.last_seq() < 1000, "{} records", log.last_seq());
+    assert!(!log.records(1).any(|record| format!("{record:?}").contains("cheap pills")));
 }

@@ -274,21 +274,11 @@ fn a_stop_waits_for_a_send_in_flight_so_that_it_is_not_repeated() {
 /// A limit on file size fails writes as a full disk does, and can be lifted from outside.
 #[cfg(target_os = "linux")]
 #[test]
-fn on_a_full_disk_nothing_is_acknowledged_and_all_resumes_unaided() {
+fn while_writes_fail_nothing_is_acknowledged_and_the_same_worker_resumes() {
     use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
 
     let world = World::<Telegram>::new();
-    let clisbot = world.command(&[]);
-    let mut start = std::process::Command::new("sh");
-    start.args(["-c", r#"trap "" XFSZ; exec "$0" start"#]).arg(clisbot.get_program()).env_clear();
-    assert!(
-        start
-            .envs(clisbot.get_envs().map(|(name, value)| (name, value.unwrap())))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    assert!(world.command_after("trap '' XFSZ", &["start"]).output().unwrap().status.success());
     let worker =
         world.status_when("a poll", |status| status["channels"][0]["health"] == "active")["worker"].clone();
 

@@ -8,6 +8,7 @@ mod discord;
 mod faults;
 mod latency;
 mod lifecycle;
+mod limits;
 mod message;
 mod operator;
 mod realtime;

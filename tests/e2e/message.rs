@@ -37,7 +37,7 @@ fn tool_world() -> World {
     World::started_with(json!({ "responseMode": "message-tool" }))
 }
 
-fn owners_mailbox(world: &World) -> PathBuf {
+pub fn owners_mailbox(world: &World) -> PathBuf {
     let session = format!("agent:default:telegram:dm:{}", Telegram::user_id(Owner));
     SessionDirs::new(&world.home().join("state"), &session.into()).mailbox()
 }

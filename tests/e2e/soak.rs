@@ -170,10 +170,8 @@ impl<S: Simulator> Soak<S> {
 
     /// The daemon's open files and resident kB, where there is a `/proc`.
     fn footprint(&self) -> Option<(usize, u64)> {
-        let process = format!("/proc/{}", self.world.pid());
-        let status = fs::read_to_string(format!("{process}/status")).ok()?;
-        let resident = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
-        Some((fs::read_dir(format!("{process}/fd")).ok()?.count(), resident))
+        let files = fs::read_dir(format!("/proc/{}/fd", self.world.pid())).ok()?;
+        Some((files.count(), self.world.kilobytes("VmRSS")?))
     }
 
     fn judge(&self) {

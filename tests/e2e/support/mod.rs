@@ -19,4 +19,4 @@ pub use board::{Board, Call, CallKind, Fault, Place, Shown};
 pub use server::Server;
 pub use simulator::{Person, Simulator};
 pub use waiting::{PATIENCE, eventually, within_patience};
-pub use world::World;
+pub use world::{FOREGROUND, World};

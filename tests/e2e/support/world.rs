@@ -23,6 +23,8 @@ static PYTHON: LazyLock<String> = LazyLock::new(|| {
     String::from_utf8(found.expect("the tests need python3").stdout).unwrap().trim().into()
 });
 
+pub const FOREGROUND: [&str; 2] = ["start", "--foreground"];
+
 pub struct World<S: Simulator = Telegram> {
     pub sim: S,
     root: TempDir,
@@ -155,6 +157,15 @@ impl<S: Simulator> World<S> {
         command
     }
 
+    /// As `command`, after a shell has run `prelude`.
+    pub fn command_after(&self, prelude: &str, args: &[&str]) -> Command {
+        let (clisbot, mut shell) = (self.command(args), Command::new("sh"));
+        shell.args(["-c", &format!(r#"{prelude}; exec "$0" "$@""#)]).arg(clisbot.get_program()).args(args);
+        shell.current_dir(self.root()).stdin(Stdio::null()).env_clear();
+        shell.envs(clisbot.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell
+    }
+
     pub fn run(&self, args: &[&str]) -> Output {
         self.command(args).output().unwrap()
     }
@@ -204,7 +215,13 @@ impl<S: Simulator> World<S> {
     /// Runs the daemon in the foreground, with no monitor, and waits until it listens.
     #[track_caller]
     pub fn start(&self) {
-        self.spawn();
+        self.start_as(self.command(&FOREGROUND));
+    }
+
+    /// As `start`, with a command that was made from `FOREGROUND`.
+    #[track_caller]
+    pub fn start_as(&self, command: Command) {
+        self.spawn_as(command);
         self.board().wait("the daemon to listen", || {
             let exit = self.daemon.borrow_mut().as_mut()?.try_wait().unwrap();
             assert_eq!(exit, None, "the daemon exited");
@@ -214,8 +231,11 @@ impl<S: Simulator> World<S> {
 
     /// As `start`, without the wait.
     pub fn spawn(&self) {
+        self.spawn_as(self.command(&FOREGROUND));
+    }
+
+    fn spawn_as(&self, mut command: Command) {
         let output = fs::File::options().create(true).append(true).open(self.root().join("output")).unwrap();
-        let mut command = self.command(&["start", "--foreground"]);
         let child = command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
         assert!(self.daemon.replace(Some(child)).is_none(), "the daemon is running already");
     }
