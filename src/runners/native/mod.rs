@@ -27,6 +27,8 @@ use crate::events::{Deferral, PromptId, RunId, RunnerCommand, RunnerEvent, Signa
 
 /// A composer that has been up for this long is ready, whatever else is missing.
 const READY_ANYWAY: Duration = Duration::from_secs(8);
+/// macOS may tell of a write only once the file is closed, and a CLI keeps its transcript open.
+const TRANSCRIPT_CHECK: Duration = Duration::from_millis(250);
 /// Text that left the composer may have been sent, and its turn is signalled within this.
 const DESK_GRACE: Duration = Duration::from_secs(1);
 
@@ -106,7 +108,8 @@ impl Native {
         }
         let (facts, again) = self.feed.reader.settle(screen);
         self.apply(agent, screen, facts).await?;
-        if let Some(pause) = again {
+        let unheard = (cfg!(target_os = "macos") && self.turn.is_some()).then_some(TRANSCRIPT_CHECK);
+        for pause in again.into_iter().chain(unheard) {
             agent.look_by(Instant::now() + pause);
         }
 
