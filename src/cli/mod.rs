@@ -5,6 +5,7 @@ mod history;
 mod manage;
 mod needs;
 mod output;
+mod retired;
 mod route_name;
 mod runtime;
 mod setup;
@@ -90,11 +91,14 @@ fn finish(result: CliResult) -> ExitCode {
 
 /// Scripts expect 2 from a misused `runner` command, and 1 from every other failure.
 fn usage(error: &clap::Error) -> ExitCode {
-    let _ = error.print();
-    let group = env::args_os().nth(1).unwrap_or_default();
-    match error.exit_code() {
-        0 => ExitCode::SUCCESS,
-        _ if ["runner", "inspect", "watch"].iter().any(|name| group == *name) => ExitCode::from(2),
+    let arguments: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    match retired::refusal(&arguments) {
+        Some(refusal) => eprintln!("{refusal}"),
+        None => drop(error.print()),
+    }
+    match (error.exit_code(), arguments.first().map(String::as_str)) {
+        (0, _) => ExitCode::SUCCESS,
+        (_, Some("runner" | "inspect" | "watch")) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     }
 }

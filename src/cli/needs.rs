@@ -1,9 +1,9 @@
-//! The programs that clisbot needs on this machine, and what to do when one is missing.
+//! What clisbot needs before it can answer anybody, and what to do when something is missing.
 
 use super::{CliError, CliResult};
 use crate::{
-    config::Config,
-    daemon::find_program,
+    config::{Config, Home},
+    daemon::{find_program, presence::Role},
     events::AgentId,
     runners::{self, Cli},
 };
@@ -38,4 +38,9 @@ pub fn program_of(config: &Config, agent: &AgentId) -> CliResult {
         Some(other) => error.hint(format!("or use {0}: `clisbot start --cli {0}`", other.command())),
         None => error,
     })
+}
+
+pub fn owner_advice(home: &Home) -> String {
+    let command = if Role::Monitor.is_taken(home) { "restart" } else { "start" };
+    format!("nobody owns this bot yet; `clisbot {command}` prints a new owner code")
 }

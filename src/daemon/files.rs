@@ -68,11 +68,11 @@ fn check_size(bytes: u64, limit: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// UTF-8 as editors save it: a byte order mark and CRLF line ends make no difference.
+/// UTF-8 as editors save it: a byte order mark and CRLF or CR line ends make no difference.
 pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
     let text = String::from_utf8(read_at_most(source, limit)?)
         .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Where a shell would find `command`.

@@ -107,3 +107,24 @@ fn the_last_good_config_outlives_a_bad_edit() {
     assert!(error.unwrap().0.contains("clisbot.json:1"));
     assert_eq!(scratch.mode("state/clisbot.last-good.json"), 0o600);
 }
+
+#[test]
+fn a_body_file_reads_the_same_however_it_was_saved() {
+    let (scratch, text) = (Scratch::new(), "# Report\n\n```sh\ncargo test\n```\n");
+    let parts = |saved: String| {
+        std::fs::write(scratch.root().join("body.md"), saved).unwrap();
+        scratch.json("message send --channel telegram --target 7 --dry-run --body-file body.md")["parts"]
+            .clone()
+    };
+    let expected = ["<b>Report</b>\n\n<pre><code class=\"language-sh\">cargo test</code></pre>"];
+    for saved in
+        [text.into(), format!("\u{feff}{text}"), text.replace('\n', "\r\n"), text.replace('\n', "\r")]
+    {
+        assert_eq!(parts(saved), json!(expected));
+    }
+}
+
+#[test]
+fn a_bare_chat_id_is_told_how_routes_are_written() {
+    Scratch::with_bots().refuses("routes add --channel telegram -100777", "group:<id>");
+}

@@ -129,7 +129,7 @@ fn a_missing_or_old_tmux_is_the_first_thing_said() {
 fn whoever_has_another_cli_is_led_to_it() {
     let scratch = with_programs(&[("tmux", "tmux 3.4"), ("claude", "2.1.0")]);
     scratch.says("doctor", "ok    claude: 2.1.0");
-    scratch.ok("bots add --channel telegram --bot-token TELEGRAM_BOT_TOKEN");
+    scratch.says("bots add --channel telegram --bot-token TELEGRAM_BOT_TOKEN", "nobody owns this bot yet");
     scratch.refuses("start", "clisbot start --cli claude");
     scratch.says("status", "`clisbot start` prints a new owner code");
     scratch.refuses("chat --agent defualt", "did you mean `default`");

@@ -19,8 +19,10 @@ fn every_example_is_a_valid_command_line() {
     let mut command = clisbot::cli::command();
     command.clone().debug_assert();
     let help = with_subcommands(&command).into_iter().filter_map(|command| command.get_after_help());
-    let texts: Vec<_> =
-        help.map(ToString::to_string).chain(["commands", "configuration", "moving"].map(page)).collect();
+    let texts: Vec<_> = help
+        .map(ToString::to_string)
+        .chain(["../README", "commands", "configuration", "moving"].map(page))
+        .collect();
     let examples =
         texts.iter().flat_map(|text| text.split("```sh").flat_map(str::lines)).filter_map(|line| {
             let words = shlex::split(line.split(['|', '>']).next()?)?;
@@ -33,6 +35,18 @@ fn every_example_is_a_valid_command_line() {
             assert!(!error.use_stderr(), "{}: {error}", words.join(" "));
         }
     }
+}
+
+#[test]
+fn every_argument_is_explained() {
+    let command = clisbot::cli::command();
+    let unexplained = with_subcommands(&command).into_iter().flat_map(|command| {
+        let bare = command
+            .get_arguments()
+            .filter(|argument| !argument.is_hide_set() && argument.get_help().is_none());
+        bare.map(|argument| format!("{} {}", command.get_name(), argument.get_id()))
+    });
+    assert_eq!(unexplained.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

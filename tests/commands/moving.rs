@@ -153,3 +153,12 @@ fn the_layout_from_before_bots_is_refused_with_the_way_out() {
         scratch.refuses(line, "start its version 0.1.53 once");
     }
 }
+
+#[test]
+fn its_retired_commands_point_to_their_successors() {
+    let scratch = Scratch::new();
+    scratch.refuses("channels add telegram-group -5", "`clisbot routes`");
+    scratch.refuses("agents bind --agent default", "clisbot routes set-agent");
+    scratch.refuses("bots login --channel zalo-personal", "Zalo Personal");
+    scratch.says("update", "cargo install");
+}

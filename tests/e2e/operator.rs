@@ -84,6 +84,14 @@ fn runners_are_listed_inspected_and_watched_in_the_order_of_their_prompts() {
 }
 
 #[test]
+fn a_session_whose_agent_is_not_live_is_still_listed_under_its_conversation() {
+    let world = World::<Telegram>::started();
+    world.board().sees(&world.sim.dm(Owner, "!echo $((6 * 7))"), "42");
+    let key = format!("agent:default:telegram:dm:{}", Telegram::user_id(Owner));
+    assert_eq!(world.listed("runner list")[0]["sessionKey"], key);
+}
+
+#[test]
 fn an_approved_stranger_gets_in() {
     let world = World::<Telegram>::started_with(json!({"directMessages": {"*": {"policy": "pairing"}}}));
     let dm = world.sim.dm(Stranger, "hello");

@@ -52,6 +52,7 @@ enum Command {
     Cancel {
         #[command(flatten)]
         place: Place,
+        /// The loop's id, from `loops list`
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         id: Option<String>,
         /// Every loop of the conversation; with none named, of the app

@@ -43,6 +43,7 @@ pub struct Channel {
 pub struct Code {
     #[command(flatten)]
     channel: Channel,
+    /// The code that the bot gave them
     code: String,
 }
 

@@ -23,11 +23,13 @@ pub struct Place {
     /// The chat, as for `message send`; or a route such as topic:<chatId>:<topicId>
     #[arg(long, allow_hyphen_values = true, requires = "channel")]
     target: Option<String>,
+    /// A Slack or Discord thread
     #[arg(long, value_name = "ID", requires = "channel", conflicts_with = "topic_id")]
     thread_id: Option<String>,
+    /// A Telegram topic
     #[arg(long, value_name = "ID", requires = "channel")]
     topic_id: Option<String>,
-    /// [default: the channel's default bot]
+    /// The bot [default: the channel's default bot]
     #[arg(long, alias = "account", value_name = "ID", requires = "channel")]
     bot: Option<String>,
 }
@@ -88,8 +90,10 @@ pub struct OnBehalf {
     /// Whose work it is, as <channel>:<userId>; it runs with their rights
     #[arg(long, value_name = "PRINCIPAL")]
     sender: Option<String>,
+    /// Their name, as the agent is told it
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     sender_name: Option<String>,
+    /// Their handle, likewise
     #[arg(long, value_name = "HANDLE", allow_hyphen_values = true)]
     sender_handle: Option<String>,
 }

@@ -47,6 +47,7 @@ pub enum PaneCommand {
     Inspect {
         #[command(flatten)]
         choice: Choice,
+        /// How many lines to print
         #[arg(long, short = 'n', default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
         lines: u32,
         #[command(flatten)]
@@ -80,8 +81,10 @@ pub struct Watch {
     /// Wait for the next prompt, and watch its session
     #[arg(long, conflicts_with = "Choice")]
     next: bool,
+    /// How many lines to show
     #[arg(long, short = 'n', default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     lines: u32,
+    /// How often to look
     #[arg(long, default_value = "1s", value_parser = duration)]
     interval: Duration,
     /// How long --next waits

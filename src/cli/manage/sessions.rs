@@ -25,6 +25,7 @@ pub enum Command {
         /// Only this CLI's
         #[arg(long, value_parser = words::keyword::<Cli>(), ignore_case = true)]
         cli: Option<Cli>,
+        /// The most sessions to list
         #[arg(long, short = 'n', default_value_t = 20)]
         limit: usize,
         #[command(flatten)]

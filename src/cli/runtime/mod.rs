@@ -15,6 +15,11 @@ use crate::{
     daemon::{self, Mask, monitor, process, runtime_log, worker},
 };
 
+const UPDATE_GUIDE: &str = "clisbot does not update itself. In a checkout of the newer version, run:
+  cargo install --locked --path .
+  clisbot restart
+Agents in tmux keep running meanwhile. CHANGELOG.md says what changed.";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Talk to an agent in this terminal; needs no token and no config
@@ -50,6 +55,8 @@ pub enum Command {
     Logs(logs::Logs),
     /// Print the version
     Version,
+    /// Print how to install a newer version
+    Update,
     /// Send, edit or read chat messages
     #[command(
         subcommand,
@@ -74,6 +81,10 @@ impl Command {
             Self::Logs(logs) => logs.run(&home),
             Self::Version => {
                 say(format_args!("clisbot {}", daemon::VERSION));
+                Ok(())
+            }
+            Self::Update => {
+                say(UPDATE_GUIDE);
                 Ok(())
             }
             Self::Message(action) => action.run(&home),

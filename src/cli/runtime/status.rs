@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::say;
 use crate::{
     channels::local,
-    cli::{CliResult, output::one_line},
+    cli::{CliResult, needs, output::one_line},
     config::{Home, LOCAL_PREFIX},
     daemon::{
         Client, VERSION,
@@ -100,7 +100,7 @@ struct RunnerSession {
 pub fn print(home: &Home, json: bool) -> CliResult {
     let mut report = Report::of_processes(home);
     match Client::new(home).status() {
-        Ok(status) => report.add(status),
+        Ok(status) => report.add(home, status),
         Err(error) => report.problems.push(error.0),
     }
     say(if json { serde_json::to_string_pretty(&report)? } else { report.lines(wall_time()).join("\n") });
@@ -131,7 +131,7 @@ impl Report {
         }
     }
 
-    fn add(&mut self, status: Status) {
+    fn add(&mut self, home: &Home, status: Status) {
         let Status { version, overview, settings, log_fault, heard, runners, more_runners, warnings } =
             status;
         self.problems
@@ -165,9 +165,7 @@ impl Report {
             self.channels.push(Channel { bot: bot.to_string(), health, detail, last_heard_at, modes });
         }
         if !overview.has_owner && !self.channels.is_empty() {
-            let command = if self.running { "restart" } else { "start" };
-            self.warnings
-                .push(format!("nobody owns this bot yet; `clisbot {command}` prints a new owner code"));
+            self.warnings.push(needs::owner_advice(home));
         }
         let is_shown = |id: &AgentId| {
             !id.as_str().starts_with(LOCAL_PREFIX) || runners.iter().any(|(_, of)| of.agent == *id)

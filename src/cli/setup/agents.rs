@@ -24,7 +24,9 @@ pub enum Command {
     Add(NewAgent),
     /// Seed an agent's workspace with its starting files
     Bootstrap {
+        /// The agent's id
         id: String,
+        /// For one person or for a team
         #[arg(long, value_name = "personal|team", value_parser = words::bot_type)]
         bot_type: BotType,
         /// Replace files that are there
@@ -50,8 +52,10 @@ pub struct AgentFlag {
 
 #[derive(Args)]
 pub struct NewAgent {
+    /// A name for it: letters, digits, `-` and `_`
     #[arg(value_parser = words::new_id)]
     id: String,
+    /// The CLI that it runs
     #[arg(long, value_parser = words::keyword::<Cli>(), ignore_case = true)]
     cli: Cli,
     /// Its working directory [default: a folder under the clisbot home]

@@ -48,6 +48,7 @@ enum Level {
 
 #[derive(Args)]
 pub struct Scope {
+    /// Whose roles: the app's, every agent's, or one agent's
     #[arg(ignore_case = true)]
     scope: Level,
     /// Which agent, for the scope `agent`
@@ -59,6 +60,7 @@ pub struct Scope {
 pub struct RoleFlags {
     #[command(flatten)]
     scope: Scope,
+    /// Such as owner, admin or member
     #[arg(long)]
     role: String,
 }
@@ -76,6 +78,7 @@ pub struct Membership {
 pub struct Grant {
     #[command(flatten)]
     role: RoleFlags,
+    /// What the role may do
     #[arg(long, value_parser = words::keyword::<Permission>(), ignore_case = true)]
     permission: Permission,
 }

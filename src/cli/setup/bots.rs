@@ -13,7 +13,7 @@ use super::{
 use crate::{
     channels::{PLATFORMS, Platform, slack},
     cli::{
-        CliError, CliResult,
+        CliError, CliResult, needs,
         output::{Format, say},
         words,
     },
@@ -24,7 +24,10 @@ use crate::{
     },
     daemon::Client,
     events::{Permission::ConfigManage, RouteId},
-    projections::routing::{self, Explained},
+    projections::{
+        access,
+        routing::{self, Explained},
+    },
     runners::Cli,
 };
 
@@ -32,6 +35,7 @@ use crate::{
 pub enum Command {
     /// List the configured bots
     List {
+        /// Only this channel's
         #[arg(long, value_parser = platform_named)]
         channel: Option<&'static Platform>,
         #[command(flatten)]
@@ -57,6 +61,7 @@ pub enum Command {
     SetDefault(BotFlags),
     /// Print a Slack app manifest, ready to paste at api.slack.com/apps
     Manifest {
+        /// Only Slack has manifests
         #[arg(long, default_value = "slack", value_parser = ["slack"], ignore_case = true)]
         channel: String,
         /// The app's name
@@ -317,7 +322,9 @@ impl Setup {
             Err(_) => BotPlace::new(self.bot.channel, &words::new_id(&self.bot.bot).map_err(CliError::new)?),
         };
         tokens::enable(document, &bot)?;
-        self.apply(home, document, &bot)
+        let report = self.apply(home, document, &bot)?;
+        let has_owner = access::owners(&document.config()?.settings).next().is_some();
+        Ok(if has_owner { report } else { format!("{report}\n{}", needs::owner_advice(home)) })
     }
 
     fn apply(&self, home: &Home, document: &mut Document, bot: &BotPlace) -> CliResult<String> {

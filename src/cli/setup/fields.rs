@@ -259,6 +259,7 @@ pub enum Verbs<O: Owner> {
     Set {
         #[command(flatten)]
         owner: O,
+        /// The new value
         value: String,
     },
     /// Go back to the inherited value

@@ -116,11 +116,8 @@ impl Args for BotFlags {
         let repeatable = |name: String| Arg::new(&name).long(name).action(ArgAction::Append);
         with_tokens().fold(command, |command, platform| {
             let tokens = TokenKind::needed_by(platform).iter().map(|&kind| {
-                let help = format!(
-                    "{} {}, or the name of a variable that holds it",
-                    platform.title,
-                    kind.name().replace('-', " ")
-                );
+                let (title, token) = (platform.title, kind.name().replace('-', " "));
+                let help = format!("The {token} for {title}, or the name of a variable that holds it");
                 repeatable(token_flag(platform, kind))
                     .value_name("TOKEN")
                     .allow_hyphen_values(true)

@@ -90,6 +90,7 @@ pub enum Command {
   clisbot completions bash
   clisbot completions zsh")]
     Completions {
+        /// The shell to complete in
         #[arg(ignore_case = true)]
         shell: Shell,
     },

@@ -27,8 +27,10 @@ use crate::{
 pub enum Command {
     /// List the routes
     List {
+        /// Only this channel's
         #[arg(long, value_parser = platform_named)]
         channel: Option<&'static Platform>,
+        /// Only this bot's
         #[arg(long, value_name = "ID")]
         bot: Option<String>,
         #[command(flatten)]
@@ -63,6 +65,7 @@ pub struct RouteFlags {
     #[command(flatten)]
     bot: BotFlags,
     /// dm:<userId>, group:<id>, channel:<id>, topic:<chatId>:<topicId>, dm:* or group:*
+    #[arg(allow_negative_numbers = true)]
     route: String,
 }
 
@@ -73,8 +76,10 @@ pub struct NewRoute {
     /// Who may write: open, allowlist, disabled, or in direct messages pairing
     #[arg(long)]
     policy: Option<String>,
+    /// Whether a message must mention the bot [default: true in groups]
     #[arg(long, value_name = "true|false")]
     require_mention: Option<String>,
+    /// Whether other bots are heard [default: false]
     #[arg(long, value_name = "true|false")]
     allow_bots: Option<String>,
     /// The agent that answers
