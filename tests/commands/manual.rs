@@ -19,15 +19,13 @@ fn every_example_is_a_valid_command_line() {
     let mut command = clisbot::cli::command();
     command.clone().debug_assert();
     let help = with_subcommands(&command).into_iter().filter_map(|command| command.get_after_help());
-    let texts: Vec<_> = help
-        .map(ToString::to_string)
-        .chain(["../README", "commands", "configuration", "moving"].map(page))
-        .collect();
-    let examples =
-        texts.iter().flat_map(|text| text.split("```sh").flat_map(str::lines)).filter_map(|line| {
-            let words = shlex::split(line.split(['|', '>']).next()?)?;
-            (words.first()? == "clisbot" && !line.ends_with(['.', ':', ','])).then_some(words)
-        });
+    let manual = ["../README", "commands", "configuration", "moving"].map(page).concat();
+    let blocks = manual.split("```sh").skip(1).filter_map(|rest| rest.split("```").next());
+    let texts: Vec<_> = help.map(ToString::to_string).chain(blocks.map(String::from)).collect();
+    let examples = texts.iter().flat_map(|text| text.lines()).filter_map(|line| {
+        shlex::split(line.split(['|', '>']).next()?)
+            .filter(|words| words.first().is_some_and(|word| word == "clisbot"))
+    });
     let examples: Vec<_> = examples.collect();
     assert!(examples.len() > 50);
     for words in examples {
