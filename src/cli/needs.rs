@@ -23,11 +23,12 @@ pub fn tmux() -> CliResult<String> {
 }
 
 /// Agents that speak ACP have no terminal.
-pub fn tmux_for<'a>(config: &Config, mut agents: impl Iterator<Item = &'a AgentId>) -> CliResult {
-    if agents.any(|agent| config.settings.agent(agent).has_terminal) {
-        tmux()?;
-    }
-    Ok(())
+pub fn uses_tmux<'a>(config: &Config, agents: impl IntoIterator<Item = &'a AgentId>) -> bool {
+    agents.into_iter().any(|agent| config.settings.agent(agent).has_terminal)
+}
+
+pub fn tmux_for<'a>(config: &Config, agents: impl IntoIterator<Item = &'a AgentId>) -> CliResult {
+    if uses_tmux(config, agents) { tmux().map(drop) } else { Ok(()) }
 }
 
 pub fn program_of(config: &Config, agent: &AgentId) -> CliResult {

@@ -2,6 +2,7 @@
 
 use super::wall_time;
 use crate::{
+    channels::local,
     config::Config,
     projections::{
         State,
@@ -32,12 +33,14 @@ pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
 
 fn status(state: &State, config: &Config) -> Status {
     let live = views::conversations(state, Having::LiveRunner, usize::MAX);
+    let enabled = config.settings.bots.keys().filter(|bot| !local::is_built_in(bot));
     Status {
         version: None,
         overview: views::overview(state),
         settings: state.settings().clone(),
         log_fault: None,
         heard: Vec::new(),
+        without_token: enabled.filter(|bot| !config.bots.contains_key(bot)).cloned().collect(),
         more_runners: live.len().saturating_sub(RUNNERS_IN_STATUS),
         runners: live
             .into_iter()

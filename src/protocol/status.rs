@@ -19,6 +19,8 @@ pub struct Status {
     pub log_fault: Option<String>,
     /// When each platform last answered.
     pub heard: Vec<(BotId, Timestamp)>,
+    /// Enabled, but not started for want of a token. `warnings` says why.
+    pub without_token: Vec<BotId>,
     /// The most recently prompted live runners, each with the name of its tmux session.
     pub runners: Vec<(String, Conversation)>,
     pub more_runners: usize,

@@ -134,3 +134,11 @@ fn whoever_has_another_cli_is_led_to_it() {
     scratch.says("status", "`clisbot start` prints a new owner code");
     scratch.refuses("chat --agent defualt", "did you mean `default`");
 }
+
+#[test]
+fn acp_agents_need_no_tmux() {
+    let scratch = with_programs(&[("gemini", "1.0")]);
+    let agent = json!({"id": "default", "cli": "gemini", "runner": {"backend": "acp"}});
+    scratch.write("clisbot.json", json!({"agents": {"list": [agent]}}).to_string());
+    scratch.says("doctor", "warn  tmux");
+}

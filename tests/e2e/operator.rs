@@ -86,9 +86,21 @@ fn runners_are_listed_inspected_and_watched_in_the_order_of_their_prompts() {
 #[test]
 fn a_session_whose_agent_is_not_live_is_still_listed_under_its_conversation() {
     let world = World::<Telegram>::started();
+    world.board().sees(&world.sim.dm(Owner, "[[say hello]]"), "hello");
     world.board().sees(&world.sim.dm(Owner, "!echo $((6 * 7))"), "42");
+    let name = world.listed("runner list")[0]["sessionName"].as_str().unwrap().to_owned();
+    assert!(world.tmux(&["kill-window", "-t", &format!("{name}:agent")]).status.success());
+    eventually("the agent's end", || (world.listed("status")["runnerSessions"] == json!([])).then_some(()));
     let key = format!("agent:default:telegram:dm:{}", Telegram::user_id(Owner));
     assert_eq!(world.listed("runner list")[0]["sessionKey"], key);
+}
+
+#[test]
+fn a_bot_without_its_token_is_shown_as_failed() {
+    let world = World::<Telegram>::started();
+    world.typed("bots add --channel telegram --bot second --bot-token NEVER_EXPORTED");
+    let second = &world.listed("status")["channels"][1];
+    assert_eq!([&second["bot"], &second["health"]], ["telegram/second", "failed"]);
 }
 
 #[test]

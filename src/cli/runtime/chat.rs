@@ -51,7 +51,7 @@ impl Chat {
         }
         let (config, _) = Config::load_or_last_good(home)?;
         let agent = self.choose(&config)?;
-        needs::tmux_for(&config, [&agent].into_iter())?;
+        needs::tmux_for(&config, [&agent])?;
         needs::program_of(&config, &agent)?;
         if agent.as_str() == LOCAL_SHELL && self.cli.is_none() && self.agent.is_none() {
             let clis = Cli::ALL.map(Cli::command).join(", ");

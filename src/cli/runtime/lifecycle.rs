@@ -199,7 +199,7 @@ impl Bots {
         }
         let client = Client::operator(home);
         if self.0.is_empty() {
-            say("no bot is enabled: use `clisbot chat`, or add one with `clisbot bots add`");
+            say("no bot is connected: use `clisbot chat`, or add one with `clisbot bots add`");
         } else if !client.overview()?.has_owner {
             let code = client.issue_owner_code()?;
             say(format_args!("\nowner code: {code}"));

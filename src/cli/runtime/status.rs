@@ -132,8 +132,17 @@ impl Report {
     }
 
     fn add(&mut self, home: &Home, status: Status) {
-        let Status { version, overview, settings, log_fault, heard, runners, more_runners, warnings } =
-            status;
+        let Status {
+            version,
+            overview,
+            settings,
+            log_fault,
+            heard,
+            without_token,
+            runners,
+            more_runners,
+            warnings,
+        } = status;
         self.problems
             .extend(log_fault.map(|why| format!("paused, because the event log cannot be written: {why}")));
         self.problems
@@ -146,6 +155,7 @@ impl Report {
             let (health, detail) =
                 match overview.health.iter().find(|(id, _)| id == bot).map(|(_, health)| health) {
                     _ if !self.running => ("stopped", None),
+                    _ if without_token.contains(bot) => ("failed", Some("it has no token".into())),
                     None => ("starting", None),
                     Some(Health::Active) => ("active", None),
                     Some(Health::Failed(why)) => ("failed", Some(why.clone())),

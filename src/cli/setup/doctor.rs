@@ -54,9 +54,10 @@ struct Findings(Vec<Finding>);
 impl Doctor {
     pub fn run(self, home: &Home) -> CliResult {
         let mut findings = Findings::default();
-        findings.require("tmux", needs::tmux().map_err(|error| error.on_one_line()));
+        let config = Config::load(home);
+        findings.tmux(config.as_ref().ok());
         let mut private = vec![home.config.clone(), home.state.clone(), home.runtime_credentials.clone()];
-        match Config::load(home) {
+        match config {
             Ok(config) => {
                 findings.config(home, &config);
                 findings.agents(home, &config);
@@ -96,6 +97,14 @@ impl Findings {
     fn require(&mut self, check: impl Into<String>, outcome: Result<String, String>) {
         let status = if outcome.is_ok() { Verdict::Ok } else { Verdict::Fail };
         self.add(status, check, outcome.unwrap_or_else(|fault| fault));
+    }
+
+    fn tmux(&mut self, config: Option<&Config>) {
+        let is_needed = config.is_none_or(|config| needs::uses_tmux(config, config.agent_ids()));
+        match needs::tmux().map_err(|error| error.on_one_line()) {
+            Err(fault) if !is_needed => self.add(Verdict::Warn, "tmux", fault),
+            outcome => self.require("tmux", outcome),
+        }
     }
 
     fn config(&mut self, home: &Home, config: &Config) {
