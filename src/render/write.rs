@@ -185,9 +185,11 @@ pub fn escape_plain(text: &str, markup: Markup) -> String {
 
 fn escape(text: &str, markup: Markup, begins_line: bool) -> String {
     match markup {
-        Markup::Html | Markup::Mrkdwn => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        Markup::Html | Markup::Mrkdwn if text.contains(['&', '<', '>']) => {
+            text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        }
         Markup::Markdown | Markup::ChatMarkdown => backslashed(text, begins_line),
-        Markup::Plain => text.into(),
+        Markup::Html | Markup::Mrkdwn | Markup::Plain => text.into(),
     }
 }
 
