@@ -105,7 +105,7 @@ fn past_the_size_limit_the_oldest_results_expire_early() {
     let mut stage = Stage::with(keep_results);
     let thread = |id: &str| Address { nook: Some(results::thread(id, &"x".repeat(1 << 20))), ..dm(MEMBER) };
     for id in ('a'..='h').map(String::from) {
-        stage.receive(Inbound::text(&id, thread(&id), Sender::with_id(MEMBER), "/whoami"));
+        stage.receive(Inbound::text(&id, thread(&id), Sender::with_id(MEMBER), "/help"));
     }
     assert_eq!(["a", "b", "h"].map(|id| status(&stage, id).is_some()), [false, true, true]);
 }
