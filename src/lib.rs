@@ -1,7 +1,7 @@
 //! clisbot: work with coding agents from chat.
 //!
 //! Imports run one way: `cli` → `daemon` → the I/O modules (`channels`, `config`, `log`,
-//! `protocol`, `runners`) → `projections` → `render` → `events`.
+//! `protocol`, `runners`) → `projections` → `render` → `events`. Those that do I/O share `os`.
 
 pub mod channels;
 pub mod cli;
@@ -9,6 +9,7 @@ pub mod config;
 pub mod daemon;
 pub mod events;
 pub mod log;
+mod os;
 pub mod projections;
 pub mod protocol;
 pub mod render;

@@ -7,8 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::files;
-use crate::events::{Attachment, MessageId, SessionKey};
+use crate::{
+    events::{Attachment, MessageId, SessionKey},
+    os,
+};
 
 /// File systems take 255 bytes.
 const MAX_NAME: usize = 120;
@@ -25,7 +27,7 @@ pub fn save(
     let mut dir = workspace.to_owned();
     for name in [".attachments".into(), slug(session.as_str()), slug(message.as_str())] {
         dir.push(name);
-        files::private_dir(&dir)?;
+        os::private_dir(&dir)?;
         // The agent can write here and we can write anywhere, so a link would lend it our rights.
         if dir.is_symlink() {
             return Err(io::Error::other(format!("{} is a symbolic link", dir.display())));

@@ -8,8 +8,8 @@ use std::{
 
 use tokio::task;
 
-use super::{Error, Mask, Result, files, outgoing, worker::Worker};
-use crate::{events::Workplace, runners::git};
+use super::{Error, Mask, Result, outgoing, worker::Worker};
+use crate::{events::Workplace, os, runners::git};
 
 /// A send may be tried again for a while, so a patch stays until this many newer ones exist, or until
 /// a start with nothing on its way out.
@@ -33,7 +33,7 @@ fn keep(folder: &Path, mut patch: Vec<u8>, mask: &Mask) -> io::Result<PathBuf> {
         patch = mask.text(&String::from_utf8_lossy(&patch)).into_owned().into();
     }
     let path = folder.join(format!("{}.patch", uuid::Uuid::new_v4().simple()));
-    files::replace(&path, |file| file.write_all(&patch))?.sync_all()?;
+    os::replace_durably(&path, |file| file.write_all(&patch))?;
     let mut kept: Vec<_> = fs::read_dir(folder)?.flatten().collect();
     kept.sort_by_cached_key(|entry| Reverse(entry.metadata().and_then(|file| file.modified()).ok()));
     for old in kept.iter().skip(PATCHES_KEPT) {

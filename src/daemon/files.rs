@@ -1,47 +1,26 @@
-//! Private files and directories, and programs on `PATH`.
+//! The state directory, files that others wrote, and programs on `PATH`.
 
 use std::{
     env,
-    fs::{self, DirBuilder, File, Permissions},
-    io::{self, BufWriter, Read, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    fs::{self, File, Permissions},
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use rustix::fs::{Mode, OFlags};
-use tempfile::NamedTempFile;
 
 use super::{Error, Result};
-use crate::config::Home;
-
-pub fn private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
+use crate::{
+    config::Home,
+    os::{is_program, private_dir},
+};
 
 /// Also closes a state directory that was made open to others.
 pub fn prepare_state_dir(home: &Home) -> Result {
     private_dir(&home.state)
         .and_then(|()| fs::set_permissions(&home.state, Permissions::from_mode(0o700)))
         .map_err(Error::cannot("make", &home.state))
-}
-
-/// Readers see the old file or the new one, never a part. Only its owner can read it.
-pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
-    replace_with_mode(path, 0o600, fill)
-}
-
-pub fn replace_with_mode(
-    path: &Path,
-    mode: u32,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<File> {
-    let dir = path.parent().unwrap_or(path);
-    private_dir(dir)?;
-    let mut writer = BufWriter::new(NamedTempFile::new_in(dir)?);
-    fill(&mut writer)?;
-    let file = writer.into_inner()?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    Ok(file.persist(path)?)
 }
 
 /// Refuses what could block or never end, such as a pipe or a device.
@@ -77,9 +56,7 @@ pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
 
 /// Where a shell would find `command`.
 pub fn find_program(command: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| {
-        path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
-    };
+    let runs = |path: &PathBuf| is_program(path);
     if command.contains('/') {
         return Some(PathBuf::from(command)).filter(runs);
     }

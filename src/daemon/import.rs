@@ -15,6 +15,7 @@ use crate::{
     channels::PLATFORMS,
     config::{Config, Home},
     events::{BotId, Event, PairingRequest, Sender},
+    os,
 };
 
 const MAX_FILE: u64 = 256 << 20;
@@ -42,8 +43,7 @@ pub fn back_up(home: &Home, config: &Config) -> Result {
     let pairing = PLATFORMS.iter().map(|platform| pairing_file(home, platform.name));
     for source in pairing.chain([config.session_store.clone()]).filter(|source| source.exists()) {
         let copy = dir.join(source.file_name().unwrap_or_default());
-        files::replace(&copy, |copy| io::copy(&mut open(&source)?, copy).map(drop))
-            .and_then(|copy| copy.sync_all())
+        os::replace_durably(&copy, |copy| io::copy(&mut open(&source)?, copy).map(drop))
             .map_err(Error::cannot("back up", &source))?;
         tracing::info!("importing {}; a copy is in {}", source.display(), dir.display());
     }

@@ -14,10 +14,11 @@ use std::{
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
-use super::{Result, files, stored_sessions};
+use super::{Result, stored_sessions};
 use crate::{
     config::{Config, Home},
     events::{SessionKey, Timestamp},
+    os,
     projections::{
         State,
         views::{self, Conversation, Having},
@@ -123,7 +124,7 @@ impl Pictures {
     }
 
     fn write(&self, sessions: &Path, activity: &Path) -> io::Result<()> {
-        files::replace(sessions, |file| {
+        os::replace(sessions, |file| {
             write!(file, "{{")?;
             for (nth, (key, entry)) in self.sessions.iter().enumerate() {
                 write!(file, "{}\n  {}: {entry}", if nth == 0 { "" } else { "," }, json!(key))?;
@@ -131,7 +132,7 @@ impl Pictures {
             writeln!(file, "\n}}")
         })?;
         let document = json!({"agents": self.agents, "channels": self.channels});
-        files::replace(activity, |file| writeln!(file, "{document:#}")).map(drop)
+        os::replace(activity, |file| writeln!(file, "{document:#}"))
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    Error, Mask, Result, block_on, direct, files,
+    Error, Mask, Result, block_on, direct,
     presence::{Role, refuse_beside_original},
     process::{self, StopSignals},
     runtime_log, wall_time,
@@ -23,6 +23,7 @@ use super::{
 use crate::{
     config::{Config, Home, MonitorPolicy},
     events::{Address, Body, Millis, Operation, ReplyKind, SECOND, Timestamp, ToolReply},
+    os,
     projections::access::owners,
 };
 
@@ -66,7 +67,7 @@ impl MonitorState {
     /// A full disk must not end the monitor.
     fn write(&self, home: &Home) {
         let json = serde_json::json!(self);
-        if let Err(error) = files::replace(&home.monitor_state, |file| writeln!(file, "{json:#}")) {
+        if let Err(error) = os::replace(&home.monitor_state, |file| writeln!(file, "{json:#}")) {
             tracing::warn!("cannot write {}: {error}", home.monitor_state.display());
         }
     }
@@ -87,8 +88,7 @@ impl<'a> Tenure<'a> {
             tracing::warn!("ended a worker that had no monitor");
         }
         let pid = std::process::id();
-        files::replace(&home.pid, |file| writeln!(file, "{pid}"))
-            .map_err(Error::cannot("write", &home.pid))?;
+        os::replace(&home.pid, |file| writeln!(file, "{pid}")).map_err(Error::cannot("write", &home.pid))?;
         let last_alert_at = MonitorState::read(home).last_alert_at;
         let state = MonitorState { monitor_pid: Some(pid), phase, last_alert_at, ..MonitorState::default() };
         state.write(home);

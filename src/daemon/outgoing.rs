@@ -12,6 +12,7 @@ use crate::{
     channels::{http::is_url, local, zalo},
     config::Home,
     events::{ChannelName, Operation, RequestId},
+    os,
     protocol::MAX_FILE,
 };
 
@@ -37,7 +38,7 @@ pub fn checked_contents(file: File, mask: &Mask) -> Result<Vec<u8>> {
 
 pub fn keep(home: &Home, request: &RequestId, file: File, mask: &Mask) -> Result<PathBuf> {
     let (bytes, path) = (checked_contents(file, mask)?, copy_for(home, request));
-    let kept = files::replace(&path, |copy| copy.write_all(&bytes)).and_then(|copy| copy.sync_all());
+    let kept = os::replace_durably(&path, |copy| copy.write_all(&bytes));
     kept.map_err(Error::cannot("write", &path))?;
     Ok(path)
 }

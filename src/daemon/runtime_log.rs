@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Mask, files};
-use crate::config::Home;
+use super::Mask;
+use crate::{config::Home, os};
 
 /// Past this size the file becomes `clisbot.log.1`, replacing the one before.
 const ROTATE_AT: u64 = 10 << 20;
@@ -21,7 +21,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     if path.metadata().is_ok_and(|metadata| metadata.len() >= ROTATE_AT) {
         fs::rename(path, rotated(path))?;
     }
-    files::private_dir(path.parent().unwrap_or(path))?;
+    os::private_dir(path.parent().unwrap_or(path))?;
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
 

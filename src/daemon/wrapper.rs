@@ -1,9 +1,15 @@
 //! `~/.clisbot/bin/clisbot`: a path that agents can rely on, wherever the program is installed.
 
-use std::{env, fs, path::Path};
+use std::{
+    env,
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
 
-use super::{Error, Result, files, process};
-use crate::config::Home;
+use super::{Error, Result, process};
+use crate::{config::Home, os};
 
 pub fn install(home: &Home) -> Result {
     let program = env::current_exe()?;
@@ -20,8 +26,12 @@ pub fn install(home: &Home) -> Result {
     }
     script += &format!("exec {} \"$@\"\n", quoted(&program)?);
     if fs::read_to_string(&home.wrapper).ok().as_ref() != Some(&script) {
-        files::replace_with_mode(&home.wrapper, 0o700, |file| file.write_all(script.as_bytes()))
-            .map_err(Error::cannot("write", &home.wrapper))?;
+        let write = || -> io::Result<()> {
+            let draft = os::draft(&home.wrapper, |file| file.write_all(script.as_bytes()))?;
+            draft.as_file().set_permissions(Permissions::from_mode(0o700))?;
+            Ok(draft.persist(&home.wrapper).map(drop)?)
+        };
+        write().map_err(Error::cannot("write", &home.wrapper))?;
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! The one place that knows bincode: a format version, then the value.
 
 use bincode::{
-    Decode,
+    BorrowDecode,
     de::{
         Decoder, DecoderImpl,
         read::{Reader, SliceReader},
     },
-    serde::Compat,
+    serde::BorrowCompat,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -47,11 +47,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
     // A string's room is allocated before it is read, so all that this input cannot fill is spent first.
     let spent =
         decoder.claim_bytes_read(MAX_ENCODED.saturating_sub((payload.len() + 1) * MOST_COUNTED_PER_BYTE));
-    match spent.and_then(|()| Compat::decode(&mut decoder)) {
+    match spent.and_then(|()| BorrowCompat::borrow_decode(&mut decoder)) {
         Ok(_) if decoder.reader().peek_read(1).is_some() => {
             Err(DecodeError::Damaged("bytes are left over".into()))
         }
-        Ok(Compat(value)) => Ok(value),
+        Ok(BorrowCompat(value)) => Ok(value),
         Err(error) => Err(DecodeError::Damaged(error.to_string())),
     }
 }

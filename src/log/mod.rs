@@ -19,7 +19,7 @@ mod tests;
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
 };
@@ -33,7 +33,10 @@ pub use read::{Records, Remote, Scan, Source, Summaries};
 use store::{Shelf, Store, Writes};
 pub use summary::Summary;
 
-use crate::events::{Record, Seq};
+use crate::{
+    events::{Record, Seq},
+    os::lock,
+};
 
 /// The tail is packed once it holds this many bytes.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -117,7 +120,7 @@ impl Log {
     }
 
     fn tail(&self) -> MutexGuard<'_, Tail> {
-        self.0.tail.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.tail)
     }
 }
 

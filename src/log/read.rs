@@ -1,14 +1,14 @@
 //! Reading records, block by block.
 
-use std::{
-    sync::{Mutex, PoisonError},
-    vec,
-};
+use std::{sync::Mutex, vec};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Block, Entry, Log, LogError, Result, Summary, store::Shelf};
-use crate::events::{Record, Seq, codec};
+use crate::{
+    events::{Record, Seq, codec},
+    os::lock,
+};
 
 const SUMMARIES_AT_ONCE: usize = 64;
 
@@ -89,7 +89,7 @@ impl<F: FnMut(&Scan) -> std::result::Result<Vec<u8>, String>> Remote<F> {
     }
 
     fn ask(&self, scan: &Scan) -> Result<Vec<u8>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)(scan).map_err(LogError::Remote)
+        lock(&self.0)(scan).map_err(LogError::Remote)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
@@ -13,6 +12,7 @@ use super::{
 };
 use crate::{
     events::{Seq, codec},
+    os,
     projections::{SNAPSHOT_VERSION, State},
 };
 
@@ -51,10 +51,7 @@ impl Snapshots {
         let bytes = checksummed(&[&SNAPSHOT_VERSION.to_le_bytes()[..], &codec::encode(state)].concat());
         // Noted first: a full disk must not make every record try again.
         self.taken(state.seq(), bytes.len());
-        fs::create_dir_all(&self.directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-        file.write_all(&bytes)?;
-        file.persist(self.directory.join(state.seq().to_string())).map_err(|failed| failed.error)?;
+        os::write_whole(&self.directory.join(state.seq().to_string()), &bytes)?;
         Ok(self.newest_first().into_iter().skip(KEPT).try_for_each(|(_, path)| fs::remove_file(path))?)
     }
 

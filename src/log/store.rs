@@ -1,16 +1,19 @@
 //! sled, made safe to use: checksummed values in small chunks, and a sync that reaches the disk.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, File, Permissions},
     ops::RangeInclusive,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     path::Path,
 };
 
 use futures_util::FutureExt;
 
 use super::{Block, LogError, Result, Summary, damage};
-use crate::events::{Seq, codec};
+use crate::{
+    events::{Seq, codec},
+    os,
+};
 
 /// sled holds large pages in memory whatever its cache size, and moves very large ones to files that it
 /// never syncs. A page has up to 16 values.
@@ -60,7 +63,7 @@ impl Writes {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         damage::explain_panics();
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        os::private_dir(path)?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let opened =
             with_sleeping_threads(|| config.open().inspect(|db| drop(db.flush_async().now_or_never())));

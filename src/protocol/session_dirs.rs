@@ -1,15 +1,17 @@
 //! The files through which one conversation's agent and the daemon talk.
 
 use std::{
-    fs::{self, DirBuilder},
+    fs::{self},
     io,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
 
-use crate::events::{RunId, SessionKey};
+use crate::{
+    events::{RunId, SessionKey},
+    os,
+};
 
 /// Names the mailbox in a runner's environment.
 pub const MAILBOX_VARIABLE: &str = "CLISBOT_MAILBOX";
@@ -40,7 +42,7 @@ impl SessionDirs {
 
     pub fn create(&self, session: &SessionKey) -> io::Result<()> {
         for dir in [self.mailbox(), self.signals()] {
-            DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+            os::private_dir(&dir)?;
         }
         self.replace("key", session.as_str())
     }
@@ -73,8 +75,6 @@ impl SessionDirs {
     }
 
     fn replace(&self, name: &str, text: &str) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.root)?;
-        io::Write::write_all(&mut file, text.as_bytes())?;
-        file.persist(self.root.join(name)).map(drop).map_err(|failure| failure.error)
+        os::write_whole(&self.root.join(name), text.as_bytes())
     }
 }

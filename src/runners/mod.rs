@@ -42,13 +42,10 @@ pub use tmux::operator::{
 };
 use tokio::{sync::mpsc, task::AbortHandle};
 
-use self::{
-    agent::Place,
-    session::Call,
-    tmux::{Tmux, lock},
-};
+use self::{agent::Place, session::Call, tmux::Tmux};
 use crate::{
     events::{AgentId, Millis, RunnerCommand, Seq, SessionKey},
+    os::lock,
     protocol::{Inbox, SessionDirs},
 };
 

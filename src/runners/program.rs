@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     env, fs,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -11,7 +10,7 @@ use std::{
 use super::{
     Resume, RunnerSpec, agent::Place, hook::signal::SignalDir, pattern::built_in, profiles, tmux::Program,
 };
-use crate::protocol::MAILBOX_VARIABLE;
+use crate::{os::is_program, protocol::MAILBOX_VARIABLE};
 
 pub struct Launch {
     pub program: Program,
@@ -125,10 +124,7 @@ fn locate(command: &str, spec: &RunnerSpec) -> Result<PathBuf, String> {
         None if command.contains('/') => vec![spec.workspace.join(command)],
         None => env::split_paths(&search_path(spec)).map(|folder| folder.join(command)).collect(),
     };
-    let runs = |path: &PathBuf| {
-        fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    candidates.into_iter().find(runs).ok_or_else(|| {
+    candidates.into_iter().find(|path| is_program(path)).ok_or_else(|| {
         let install = spec.profile.map(|cli| format!(" with `npm install -g {}`", cli.package()));
         format!(
             "`{command}` was not found, or is not executable. Install it{}, or correct `runner.command`",

@@ -13,10 +13,13 @@ use super::{
     plain::Plain,
     program,
     startup::Failure,
-    tmux::{Role, TmuxError, lock},
+    tmux::{Role, TmuxError},
     tmux_name,
 };
-use crate::events::{Deferral, LaunchFailure, RunnerCommand, RunnerEvent, Seq, TurnOutcome};
+use crate::{
+    events::{Deferral, LaunchFailure, RunnerCommand, RunnerEvent, Seq, TurnOutcome},
+    os::lock,
+};
 
 pub struct Call {
     pub spec: Arc<RunnerSpec>,

@@ -8,7 +8,7 @@ use std::{
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use super::tmux::lock;
+use crate::os::lock;
 
 struct Interest {
     folder: PathBuf,

@@ -51,7 +51,7 @@ fn imports_run_one_way() {
 
 #[test]
 fn the_pure_modules_have_no_clock_chance_io_or_hash_order() {
-    let impure = r"\b(SystemTime|Instant|Utc::now|Local::now|uuid::|tokio::|HashMap|HashSet|(e?println)!)|\.await\b|std::(fs|env|net|process|thread)";
+    let impure = r"\b(SystemTime|Instant|Utc::now|Local::now|uuid::|tokio::|HashMap|HashSet|(e?println)!)|\.await\b|std::(fs|env|net|process|thread)|\bos::";
     ["projections", "render", "events"].iter().for_each(|module| assert_never(module, impure));
 }
 

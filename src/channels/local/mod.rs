@@ -6,7 +6,7 @@ pub mod web;
 use std::{
     future, io,
     path::Path,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use futures_util::future::BoxFuture;
@@ -19,6 +19,7 @@ use crate::{
         Address, AgentId, Attachment, BotId, CallOutcome, Capabilities, ChatAction, ChatCall, ChatId,
         Inbound, Markup, MessageId, NewMessage, Part, Refusal, Rendering, Sender, TextLimit,
     },
+    os::lock,
     protocol::LocalMessage,
 };
 
@@ -112,7 +113,7 @@ impl Local {
     }
 
     fn viewers(&self) -> MutexGuard<'_, Vec<(ChatId, mpsc::UnboundedSender<LocalMessage>)>> {
-        self.viewers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.viewers)
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, DirBuilder, File},
-    io::{self, Read, Write},
-    os::unix::fs::DirBuilderExt,
+    fs::{self, File},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 
-use crate::events::{ChatId, OutboundFile};
+use crate::{
+    events::{ChatId, OutboundFile},
+    os,
+};
 
 /// What file systems take, in bytes.
 const MAX_NAME: usize = 255;
@@ -28,7 +29,7 @@ impl Spool {
 
     /// `id` comes from `fresh_id`.
     pub fn put(&self, chat: &ChatId, id: &str, message: &impl Serialize) -> io::Result<()> {
-        store(&self.dir(chat).join(id), |file| file.write_all(&serde_json::to_vec(message)?))
+        os::replace_durably(&self.dir(chat).join(id), |file| file.write_all(&serde_json::to_vec(message)?))
     }
 
     /// The sender's copy goes once the message is sent, so the reader gets one that stays.
@@ -43,7 +44,7 @@ impl Spool {
     pub fn keep(&self, name: &str, content: &mut impl Read) -> io::Result<String> {
         let name = Path::new(name).file_name().filter(|name| name.len() <= MAX_NAME);
         let path = self.root.join("files").join(fresh_id()).join(name.unwrap_or("file".as_ref()));
-        store(&path, |copy| io::copy(content, copy).map(drop))?;
+        os::replace_durably(&path, |copy| io::copy(content, copy).map(drop))?;
         Ok(path.display().to_string())
     }
 
@@ -79,12 +80,4 @@ impl Spool {
 /// Sorts in the order of the calls.
 pub fn fresh_id() -> String {
     format!("{:020}-{:08x}", chrono::Utc::now().timestamp_micros(), uuid::Uuid::new_v4().as_fields().0)
-}
-
-fn store(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let dir = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let mut file = NamedTempFile::new_in(dir)?;
-    fill(file.as_file_mut())?;
-    file.persist(path)?.sync_all()
 }

@@ -1,12 +1,7 @@
 //! The console's chat. Like the terminal's, its chats are direct messages named after an agent; unlike
 //! that, it keeps what was said, and has drafts, typing, buttons and files.
 
-use std::{
-    collections::BTreeMap,
-    fs, future, io,
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, fs, future, io, path::Path, sync::Mutex};
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -15,6 +10,7 @@ use super::spool::{Spool, fresh_id};
 use crate::{
     channels::{Channel, IdentifyError, Identity, Listener, http::refused},
     events::*,
+    os::lock,
 };
 
 pub const CAPABILITIES: Capabilities = Capabilities {
@@ -100,7 +96,7 @@ impl Web {
     }
 
     fn with<T>(&self, id: &ChatId, act: impl FnOnce(&mut Chat) -> T) -> T {
-        let mut chats = self.chats.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut chats = lock(&self.chats);
         act(chats
             .entry(id.clone())
             .or_insert_with(|| Chat { messages: self.spool.all(id), is_typing: false }))

@@ -16,10 +16,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Failure, lock};
+use super::Failure;
 use crate::{
     channels::{Listener, link::Backoff},
     events::{Actor, Address, Addressing, ChatId, ChatKind, Event, Inbound, MessageId, Seq},
+    os::lock,
     protocol::{Inbox, Stopping},
 };
 

@@ -4,8 +4,11 @@ use std::{collections::BTreeMap, mem, sync::Mutex, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Failure, lock};
-use crate::events::{Millis, Refusal};
+use super::Failure;
+use crate::{
+    events::{Millis, Refusal},
+    os::lock,
+};
 
 /// Holds at least the newest `GENERATION` entries, and at most twice as many.
 pub struct Memo<V>(Mutex<[BTreeMap<String, V>; 2]>);

@@ -6,10 +6,7 @@ mod hosts;
 mod memo;
 mod socket;
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 pub use catch_up::{CatchUp, History, MAX_PAGES, Seen};
 pub use failure::Failure;
@@ -71,10 +68,6 @@ impl Reconnects {
         self.backoff.wait().await;
         self.began = Instant::now();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A string field; empty if it is missing or of another type.

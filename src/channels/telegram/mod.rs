@@ -8,7 +8,7 @@ mod wire;
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use futures_util::future::BoxFuture;
@@ -20,9 +20,12 @@ use super::{
     bot_api::{BotApi, without_prefix},
     http,
 };
-use crate::events::{
-    Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, ChatId, ChatKind, DraftPace, Markup,
-    Nook, Rendering, TextLimit, TypingStyle,
+use crate::{
+    events::{
+        Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, ChatId, ChatKind, DraftPace, Markup,
+        Nook, Rendering, TextLimit, TypingStyle,
+    },
+    os::lock,
 };
 
 pub const PLATFORM: Platform = Platform {
@@ -95,7 +98,7 @@ struct Telegram {
 
 impl Telegram {
     fn forums(&self) -> MutexGuard<'_, BTreeSet<ChatId>> {
-        self.forums.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.forums)
     }
 
     async fn me(&self) -> Result<wire::User, IdentifyError> {

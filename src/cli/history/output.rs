@@ -12,8 +12,8 @@ use serde::Serialize;
 pub use crate::cli::output::harmless;
 use crate::{
     cli::{CliError, CliResult, output::aligned},
-    daemon::files,
     events::Seq,
+    os,
 };
 
 /// Standard output. Ends the process quietly once its reader has gone, as in `clisbot audit | head`.
@@ -66,11 +66,11 @@ pub fn write_file<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> CliResult
         return Err(cannot("it is not a regular file".into()).hint("name a file"));
     }
     let mut filled = None;
-    let written = files::replace(&path::absolute(path)?, |out| match filled.insert(fill(out)) {
+    let written = os::replace_durably(&path::absolute(path)?, |out| match filled.insert(fill(out)) {
         Ok(_) => Ok(()),
         Err(_) => Err(ErrorKind::Other.into()),
     });
-    match (filled, written.and_then(|file| file.sync_all())) {
+    match (filled, written) {
         (Some(Err(error)), _) => Err(error),
         (Some(Ok(value)), Ok(())) => Ok(value),
         (_, written) => Err(cannot(written.err().map(|error| error.to_string()).unwrap_or_default())),

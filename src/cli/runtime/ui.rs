@@ -11,7 +11,8 @@ use super::{lifecycle::ensure_daemon, say};
 use crate::{
     cli::{CliError, CliResult, needs},
     config::{Config, Home},
-    daemon::{Client, files},
+    daemon::Client,
+    os,
 };
 
 #[derive(Args)]
@@ -54,7 +55,7 @@ impl Ui {
 /// By way of a private file: other users can read a program's arguments.
 fn open_browser(home: &Home, link: &str) -> io::Result<()> {
     let path = home.state.join("console.html");
-    files::replace(&path, |page| write!(page, "<meta http-equiv=\"refresh\" content=\"0;url={link}\">"))?;
+    os::replace(&path, |page| write!(page, "<meta http-equiv=\"refresh\" content=\"0;url={link}\">"))?;
     let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
     let opener = if cfg!(target_os = "macos") { Some("open") } else { has_desktop.then_some("xdg-open") };
     let mut command = Command::new(opener.ok_or(io::ErrorKind::NotFound)?);

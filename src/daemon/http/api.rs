@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use axum::{
@@ -20,6 +20,7 @@ use crate::{
     channels::api::{Auth, Endpoint, PLATFORM, url_part},
     daemon::{engine::Glimpse, wall_time},
     events::{Actor, BotId, Event, Inbound},
+    os::lock,
     projections::{
         self,
         results::{Entry, Output},
@@ -94,14 +95,14 @@ struct Arrival<'a>(&'a Api, (BotId, String));
 impl<'a> Arrival<'a> {
     fn first(api: &'a Api, bot: &BotId, id: &str) -> Option<Self> {
         let key = (bot.clone(), id.to_owned());
-        let is_first = api.arriving.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
+        let is_first = lock(&api.arriving).insert(key.clone());
         is_first.then(|| Self(api, key))
     }
 }
 
 impl Drop for Arrival<'_> {
     fn drop(&mut self) {
-        self.0.arriving.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+        lock(&self.0.arriving).remove(&self.1);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt::Write,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use axum::{
@@ -20,6 +20,7 @@ use crate::{
     daemon::Result,
     events::{Health, Millis, Seq},
     log::Log,
+    os::lock,
     projections::{
         history::{Party, Stopwatch},
         views,
@@ -96,7 +97,7 @@ async fn metrics(State(Metrics { backend, latency }): State<Metrics>) -> Handled
         let _ = writeln!(page, "clisbot_channel_up{{channel=\"{}\",bot=\"{name}\"}} {is_up}", bot.channel);
     }
     if is_writable {
-        let read = move |log: &Log| latency.lock().unwrap_or_else(PoisonError::into_inner).report(log);
+        let read = move |log: &Log| lock(&latency).report(log);
         page += &backend.read_log(read).await?;
     }
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page).into_response())

@@ -27,9 +27,11 @@ use super::{
     program,
     session::{Call, Calls},
     startup::Failure,
-    tmux::lock,
 };
-use crate::events::{LaunchFailure, RunnerCommand, RunnerEvent, SessionKey};
+use crate::{
+    events::{LaunchFailure, RunnerCommand, RunnerEvent, SessionKey},
+    os::lock,
+};
 
 /// What each live adapter's latest turn shows, which stands in for its screen.
 #[derive(Default)]

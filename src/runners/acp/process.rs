@@ -16,9 +16,9 @@ use tokio::{
     time::timeout,
 };
 
-use crate::runners::{
-    tmux::{Program, lock},
-    view::last_words,
+use crate::{
+    os::lock,
+    runners::{tmux::Program, view::last_words},
 };
 
 /// Leads the adapter's process group, and ends it when its own input closes, which even `kill -9` of

@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     events::{AgentId, SessionKey},
-    runners::{RunnerSpec, hook::signal::write_whole},
+    os::write_whole,
+    runners::RunnerSpec,
 };
 
 const MAX_NAME_BYTES: usize = 48;

@@ -3,13 +3,15 @@
 use std::{
     collections::BTreeSet,
     fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
+    io::{self},
+    path::PathBuf,
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::os::write_whole;
 
 #[derive(Serialize, Deserialize)]
 pub struct Signal {
@@ -94,11 +96,4 @@ impl SignalDir {
         let named = paths.filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)));
         named.filter(|(stem, _)| !stem.starts_with('.'))
     }
-}
-
-/// A reader sees all of it or none.
-pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(content)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -17,10 +17,11 @@ use super::{
 };
 use crate::{
     events::{TurnEnd, TurnOutcome},
+    os::write_whole,
     runners::{
         Cli, RunnerSpec,
         agent::Place,
-        hook::signal::{Signal, write_whole},
+        hook::signal::Signal,
         limits,
         tmux::{Program, Screen},
     },

@@ -16,14 +16,11 @@ use super::{
 };
 use crate::{
     events::TurnOutcome,
+    os::write_whole,
     runners::{
         Cli, RunnerSpec,
         agent::Place,
-        hook::{
-            quoted,
-            signal::{Signal, write_whole},
-            staged_replies,
-        },
+        hook::{quoted, signal::Signal, staged_replies},
         limits,
         pattern::built_in,
         tmux::{Program, Screen},

@@ -4,7 +4,7 @@ use std::{
     collections::{HashMap, VecDeque},
     fmt::Write as _,
     sync::{
-        Arc, Mutex, MutexGuard, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -17,6 +17,7 @@ use tokio::{
 };
 
 use super::stream::{Message, Parser};
+use crate::os::lock;
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -152,10 +153,6 @@ impl Control {
         watches.extend(ids.map(|id| (id.as_bytes().to_vec(), Arc::downgrade(&watch))));
         watch
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 async fn read(output: ChildStdout, routes: Arc<Mutex<Routes>>, attach: oneshot::Sender<()>) {

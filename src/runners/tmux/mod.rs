@@ -16,13 +16,13 @@ use std::{
     time::Duration,
 };
 
-pub use control::{Script, TmuxError, lock};
+pub use control::{Script, TmuxError};
 pub use pane::{Pane, Screen};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncReadExt;
 
 use self::control::Control;
-use crate::protocol::MAILBOX_VARIABLE;
+use crate::{os::lock, protocol::MAILBOX_VARIABLE};
 
 /// No conversation can have this name.
 const HUB: &str = "_clisbot";
