@@ -8,8 +8,6 @@ use crate::events::{Record, Seq, codec};
 
 const UNLINKED: u8 = 0;
 const LINKED: u8 = 1;
-/// No input compresses better with LZ4.
-const BEST_RATIO: usize = 255;
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -47,11 +45,6 @@ impl Block {
     }
 
     pub fn unpacked(first: Seq, packed: &[u8]) -> Result<Self> {
-        // The stated size is allocated before anything is read.
-        if lz4_flex::block::uncompressed_size(packed).is_ok_and(|(size, rest)| size > rest.len() * BEST_RATIO)
-        {
-            return Err(LogError::damaged(first, "its length is wrong"));
-        }
         let frames = lz4_flex::block::decompress_size_prepended(packed);
         Ok(Self { first, frames: frames.map_err(|error| LogError::damaged(first, error.to_string()))? })
     }

@@ -49,7 +49,7 @@ pub(super) fn explain_panics() {
     INSTALLED.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            if panic.location().is_some_and(|place| place.file().contains("/sled")) {
+            if panic.location().is_some_and(|place| place.file().contains("/sled-")) {
                 let why = panic.payload_as_str().and_then(|text| text.lines().next()).unwrap_or_default();
                 eprintln!("error {}", LogError::Broke(why.into()));
                 process::exit(1);

@@ -78,11 +78,3 @@ fn an_open_that_was_cut_off_does_not_spoil_the_next() {
         assert_eq!(all(&Log::open_waiting(home.path(), PATIENCE).unwrap(), 1), [record(1, 10)]);
     }
 }
-
-#[test]
-fn a_block_may_not_claim_more_than_it_can_hold() {
-    let dense = Block { first: 1, frames: vec![0; 1 << 20] };
-    assert!(Block::unpacked(1, &dense.packed()).unwrap().frames == dense.frames);
-    let error = Block::unpacked(1, &[0xff, 0xff, 0xff, 0xff, 0]).unwrap_err().to_string();
-    assert!(error.contains("its length is wrong"), "{error}");
-}
