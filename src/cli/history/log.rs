@@ -31,9 +31,15 @@ pub enum Command {
         json: bool,
     },
     /// Copy the event log to one file; the daemon may keep running
-    Backup { file: PathBuf },
+    Backup {
+        /// The file to write
+        file: PathBuf,
+    },
     /// Replace the event log with a backup, keeping the old one beside it; the daemon must be stopped
-    Restore { file: PathBuf },
+    Restore {
+        /// A file that `log backup` wrote
+        file: PathBuf,
+    },
 }
 
 #[derive(Default, Serialize)]
