@@ -36,6 +36,18 @@ fn every_example_is_a_valid_command_line() {
 }
 
 #[test]
+fn every_argument_is_explained() {
+    let command = clisbot::cli::command();
+    let unexplained = with_subcommands(&command).into_iter().flat_map(|command| {
+        let bare = command
+            .get_arguments()
+            .filter(|argument| !argument.is_hide_set() && argument.get_help().is_none());
+        bare.map(|argument| format!("{} {}", command.get_name(), argument.get_id()))
+    });
+    assert_eq!(unexplained.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
 fn every_command_is_in_the_manual() {
     let manual = page("commands");
     for command in clisbot::cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
