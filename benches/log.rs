@@ -1,4 +1,5 @@
 //! How the event log scales: `cargo bench --bench log [-- EVENTS]`, on a generated log of a million events.
+//! With `--keep` that log stays, for a profiler.
 
 #[path = "../tests/replay/workload.rs"]
 mod workload;
@@ -20,14 +21,20 @@ use rustix::process::{Pid, Signal, kill_process};
 use workload::Workload;
 
 const PEOPLE: u64 = 50;
+/// Enough for retention to reach its stride many times over.
+const MOST_STEADY: usize = 400_000;
 const MIB: f64 = (1 << 20) as f64;
 
 fn main() {
     // `cargo test --all-targets` runs it too, without `--bench`.
     let usual = if env::args().any(|argument| argument == "--bench") { 1_000_000 } else { 5000 };
     let events = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(usual);
-    let home = tempfile::Builder::new().prefix("clisbot-").tempdir_in("/tmp").unwrap();
+    let keeps = env::args().any(|argument| argument == "--keep");
+    let home = tempfile::Builder::new().prefix("clisbot-").disable_cleanup(keeps).tempdir_in("/tmp").unwrap();
     let home = home.path();
+    if keeps {
+        println!("CLISBOT_HOME={}", home.display());
+    }
 
     let path = home.join("state/events");
 
@@ -50,7 +57,7 @@ fn main() {
     }
 
     // One event an append, as the daemon writes them, with retention at work.
-    let (steady, events) = (home.join("steady/state/events"), events / 5);
+    let (steady, events) = (home.join("steady/state/events"), (events / 5).min(MOST_STEADY));
     let took = timed(|| generate(&steady, events, 1, Some(HOUR)));
     println!("{events} events one by one, pruned hourly: {:.0?} each", took / events as u32);
     report_disk("steady", &steady);
