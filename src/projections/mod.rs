@@ -57,7 +57,7 @@ use self::{
 use crate::events::*;
 
 /// Changes whenever `State`'s shape does, so that an older snapshot is rebuilt.
-pub const SNAPSHOT_VERSION: u32 = 2;
+pub const SNAPSHOT_VERSION: u32 = 3;
 
 /// Drive it like this: `admit` an inbound message; `apply` the event; append the record with its
 /// decisions; sync; carry the decisions out; when `next_timer` is due, apply `Event::Timer`.
@@ -186,11 +186,14 @@ impl State {
             let Some(session) = session else { continue };
             session.advance(&mut self.context);
             let mut deadline = session.deadline(&self.context);
+            let filed = std::mem::replace(&mut session.filed_deadline, deadline);
             if session.is_blank() {
                 self.sessions.remove(&key);
                 deadline = None;
             }
-            self.timers.set(Timer::Session(key), deadline);
+            if deadline != filed {
+                self.timers.set(Timer::Session(key), deadline);
+            }
         }
         let Context { step, outbox, errands, online, .. } = &mut self.context;
         errands.dispatch(step, &mut self.timers, *online);
@@ -261,7 +264,7 @@ impl State {
     fn session(&mut self, key: &SessionKey) -> Option<(&mut Session, &mut Context)> {
         let session = self.sessions.get_mut(key)?;
         if self.touched.last() != Some(key) {
-            self.touched.push(key.clone());
+            self.touched.push(session.key.clone());
         }
         Some((session, &mut self.context))
     }

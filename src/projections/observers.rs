@@ -89,9 +89,9 @@ impl Session {
         let streams = run.style.streaming != Streaming::Off && !self.replies.has_handed_off(run.id);
         for Observer { address, mode } in &run.observers.list {
             let shows_draft = *mode == Following::Attached || (*mode == Following::Routed && streams);
-            let can_draft = context.capabilities(address).is_some_and(|can| can.drafts.is_some());
+            let can_draft = || context.capabilities(address).is_some_and(|can| can.drafts.is_some());
             let preview =
-                (shows_draft && can_draft).then(|| run.output.preview(run.style.streaming)).flatten();
+                (shows_draft && can_draft()).then(|| run.output.preview(run.style.streaming)).flatten();
             context.outbox.show(&self.run_ref(run.id), address, mode.is_live() && wants_typing, preview);
         }
     }

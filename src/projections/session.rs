@@ -41,6 +41,8 @@ pub struct Session {
     pub last_prompt_at: Option<Timestamp>,
     pub last_reply_at: Option<Timestamp>,
     pub updated_at: Timestamp,
+    /// What `Timers` has for it. Most events leave that as it is.
+    pub filed_deadline: Option<Timestamp>,
 }
 
 impl Session {
@@ -64,6 +66,7 @@ impl Session {
             last_prompt_at: None,
             last_reply_at: None,
             updated_at: Timestamp::default(),
+            filed_deadline: None,
         }
     }
 

@@ -38,6 +38,8 @@ impl Room {
             return false;
         }
         let size = match self.limit {
+            // In no unit is it longer than in bytes.
+            _ if sent.len() + self.spare <= self.size() => return true,
             TextLimit::VisibleUtf16(_) if is_html => visible_units(sent),
             TextLimit::VisibleUtf16(_) | TextLimit::Utf16(_) => sent.encode_utf16().count(),
             TextLimit::Bytes(_) => sent.len(),

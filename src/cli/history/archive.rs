@@ -169,14 +169,15 @@ fn read_ahead(
 ) -> CliResult {
     thread::scope(|scope| {
         let (decoded, batches) = mpsc::sync_channel(BLOCKS_AHEAD);
-        // Freeing is much cheaper on the thread that allocated.
+        // Records come back to be freed, one for each new one: the allocator reuses those at once.
         let (visited, spent) = mpsc::channel::<Vec<Record>>();
         scope.spawn(move || {
             summaries(source, seqs).try_for_each(|summary| {
-                let mut records = spent.try_recv().unwrap_or_default();
-                records.clear();
+                let mut spent = spent.try_recv().unwrap_or_default();
+                let mut records = Vec::with_capacity(spent.len());
                 let read = summary.map_err(CliError::from).and_then(|summary| {
                     each_entry(source, &summary, |entry| {
+                        spent.pop();
                         records.extend(entry.record);
                         Ok(())
                     })

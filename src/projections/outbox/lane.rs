@@ -85,6 +85,8 @@ pub struct Wire<'a> {
     pub step: &'a mut Step,
     pub key: &'a Address,
     pub capabilities: &'a Capabilities,
+    /// Whether its bot is in the config.
+    pub is_running: bool,
     pub pace: &'a mut Pace,
     pub moves: &'a Moves,
     pub strays: &'a mut Strays,

@@ -118,7 +118,14 @@ impl Outbox {
 
     /// What a run wants shown at this address from now on.
     pub fn show(&mut self, run: &RunRef, address: &Address, typing: bool, preview: Option<Preview>) {
-        let lane = self.lane(address);
+        let key = self.key(address);
+        self.touch(&key);
+        // This runs for every event of a run, so the key is copied only for a new lane.
+        let lane = match self.lanes.get_mut(&*key) {
+            Some(lane) => lane,
+            None if !typing && preview.is_none() => return,
+            None => self.lanes.entry(key.into_owned()).or_default(),
+        };
         lane.typing.want(run.run, address, typing);
         lane.draft.want(run, address, preview);
     }
@@ -146,12 +153,14 @@ impl Outbox {
         touched.sort();
         touched.dedup();
         for key in touched.drain(..) {
-            let running = online && self.bots.get(&key.bot).is_some_and(|bot| bot.running);
-            let wake_at = self.wire(step, &key).filter(|_| running).and_then(|(lane, mut wire)| {
-                lane.pump(&mut wire);
-                wire.wake_at
-            });
-            if self.lanes.get(&key).is_some_and(Lane::is_empty) {
+            let (mut wake_at, mut is_empty) = (None, false);
+            if let Some((lane, mut wire)) = self.wire(step, &key) {
+                if online && wire.is_running {
+                    lane.pump(&mut wire);
+                }
+                (wake_at, is_empty) = (wire.wake_at, lane.is_empty());
+            }
+            if is_empty {
                 self.lanes.remove(&key);
             }
             timers.set(Timer::Lane(key), wake_at);
@@ -197,6 +206,7 @@ impl Outbox {
             step,
             key,
             capabilities: &bot.capabilities,
+            is_running: bot.running,
             pace: &mut bot.pace,
             moves: &self.moves,
             strays: &mut self.strays,
