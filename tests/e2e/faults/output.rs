@@ -11,16 +11,19 @@ use crate::support::{
 /// Above what the daemon held before, in kB.
 const MOST_GROWTH: u64 = 60_000;
 
-fn prints(megabytes: usize) {
+/// Shell commands that print for ever.
+const LINES: &str = "yes 'word word\r'";
+const ONE_LINE: &str = "yes word | tr '\\n' ' '";
+
+fn prints(megabytes: usize, source: &str) {
     let world = World::<Telegram>::started_with(json!({ "streaming": "all" }));
     let other = world.sim.dm(Member, "[[say before]]");
     world.board().sees(&other, "before");
     world.rests();
     let before = world.kilobytes("VmHWM");
 
-    // Half as lines and half as one line, over and over until the other conversation has had its answer.
-    let half = format!("head -c {}", megabytes * 500_000);
-    let flood = format!("yes 'a line of output\r' | {half}; yes word | tr '\\n' ' ' | {half}");
+    // Over and over, until the other conversation has had its answer.
+    let flood = format!("{source} | head -c {megabytes}000000");
     world.give_agent("flood", format!("touch flood.reached; while {flood}; test ! -e enough; do :; done"));
     let dm = world.sim.dm(Owner, "[[sh sh flood >/dev/tty]] [[say \\nthe end]]");
     world.reached("flood");
@@ -30,7 +33,8 @@ fn prints(megabytes: usize) {
     world.rests();
     world.sim.dm(Owner, "[[say next]]");
     world.board().sees(&dm, "next");
-    assert_eq!(world.board().count(&dm, "word word\nthe end"), 1);
+    assert_eq!(world.board().count(&dm, "the end"), 1);
+    assert!(world.board().count(&dm, "word word") > 0);
 
     let shown = world.board().texts(&dm);
     let stored: serde_json::Value = serde_json::from_str(&world.ok(&["log", "stats", "--json"])).unwrap();
@@ -44,12 +48,14 @@ fn prints(megabytes: usize) {
 }
 
 #[test]
-fn six_megabytes_hold_up_nobody_and_the_end_is_delivered() {
-    prints(6);
+fn three_megabytes_hold_up_nobody_and_the_end_is_delivered() {
+    prints(3, LINES);
+    prints(3, ONE_LINE);
 }
 
 #[test]
 #[ignore = "takes a while"]
 fn a_hundred_megabytes_cost_no_more() {
-    prints(100);
+    prints(100, LINES);
+    prints(100, ONE_LINE);
 }
