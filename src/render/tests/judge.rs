@@ -15,7 +15,10 @@ pub fn shown_by_telegram(html: &str) -> String {
             Some(name) => assert_eq!(open.pop(), Some(name), "{html}"),
             None => {
                 let name = tag.split(' ').next().unwrap();
-                assert!(["b", "i", "s", "a", "code", "pre", "blockquote"].contains(&name), "{html}");
+                assert!(
+                    ["b", "i", "u", "s", "tg-spoiler", "a", "code", "pre", "blockquote"].contains(&name),
+                    "{html}"
+                );
                 assert!(!open.contains(&"code") && (!open.contains(&"pre") || name == "code"), "{html}");
                 assert!(name == "b" || !open.contains(&name), "{html}");
                 open.push(name);
@@ -53,10 +56,10 @@ pub fn judge(part: &Part, capabilities: &Capabilities) {
     };
     assert!(size <= limit as usize, "{size} in {sent}");
     match capabilities.markup {
-        Markup::Mrkdwn => assert!(
-            sent.split('<').skip(1).all(|rest| rest.starts_with("http") || rest.starts_with("mailto:")),
-            "{sent}"
-        ),
+        Markup::Mrkdwn => {
+            let is_link = |rest: &str| rest.starts_with("http") || rest.starts_with("mailto:");
+            assert!(sent.to_ascii_lowercase().split('<').skip(1).all(is_link), "{sent}");
+        }
         Markup::ChatMarkdown => assert!(sent.matches("```").count() % 2 == 0, "{sent}"),
         _ => {}
     }
