@@ -1,6 +1,7 @@
-//! How the event log scales: `cargo bench --bench log [-- EVENTS]`, on a generated log of a million events.
-//! With `--keep` that log stays, for a profiler.
+//! How the event log scales: `scripts/bench log [EVENTS]`, on a generated log of a million events.
 
+#[path = "../tests/tools/binary.rs"]
+mod binary;
 #[path = "../tests/replay/workload.rs"]
 mod workload;
 
@@ -110,7 +111,7 @@ fn report_start(label: &str, home: &Path) {
 
 /// With no token and no bot in its config, it calls no platform.
 fn clisbot(home: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_clisbot"));
+    let mut command = Command::new(binary::CLISBOT);
     command.args(arguments).env_clear().env("PATH", env::var_os("PATH").unwrap());
     command.env("HOME", home).env("CLISBOT_HOME", home).stdin(Stdio::null()).stdout(Stdio::null());
     command

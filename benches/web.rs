@@ -1,5 +1,7 @@
-//! The console and the API at scale: `cargo bench --bench web [-- EVENTS]`, on a generated log of a million events.
+//! The console and the API at scale: `scripts/bench web [EVENTS]`, on a generated log of a million events.
 
+#[path = "../tests/tools/binary.rs"]
+mod binary;
 #[path = "../tests/e2e/web/browser.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod browser;
@@ -83,7 +85,7 @@ fn configure(home: &Path) {
 }
 
 fn clisbot(home: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_clisbot"));
+    let mut command = Command::new(binary::CLISBOT);
     command.args(arguments).env_clear().env("PATH", env::var_os("PATH").unwrap()).env("TOKEN", TOKEN);
     command.env("HOME", home).env("CLISBOT_HOME", home).stdin(Stdio::null());
     command

@@ -102,7 +102,7 @@ fn in_a_terminal_a_paste_is_one_prompt() {
         &home,
         &path,
         "TELEGRAM_BOT_TOKEN=x",
-        env!("CARGO_BIN_EXE_clisbot"),
+        crate::support::CLISBOT,
         "chat",
         "--agent",
         "default",

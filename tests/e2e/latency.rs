@@ -1,6 +1,6 @@
 //! The time that clisbot adds on each platform. Run it on an idle machine:
 //!
-//! `cargo test --release --test e2e latency -- --ignored --nocapture`
+//! `scripts/bench chat`
 
 use std::{
     fs, thread,

@@ -182,7 +182,7 @@ fn attach_opens_the_agents_terminal() {
         "desk",
         "-y",
         "200",
-        env!("CARGO_BIN_EXE_clisbot"),
+        crate::support::CLISBOT,
         "attach",
         "--latest",
     ]);

@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports, reason = "no one test uses all of a simulator")]
 
 mod adapter;
+#[path = "../../tools/binary.rs"]
+mod binary;
 mod board;
 mod bot_api;
 pub mod discord;
@@ -15,6 +17,7 @@ mod world;
 pub mod zalo;
 
 pub use adapter::Adapter;
+pub use binary::CLISBOT;
 pub use board::{Board, Call, CallKind, Fault, Place, Shown};
 pub use server::Server;
 pub use simulator::{Person, Simulator};

@@ -141,7 +141,7 @@ impl<S: Simulator> World<S> {
     /// The binary, with no platform within its reach but the simulator.
     pub fn command(&self, args: &[&str]) -> Command {
         let platform = Self::platform();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_clisbot"));
+        let mut command = Command::new(super::CLISBOT);
         command.args(args).current_dir(self.root()).stdin(Stdio::null()).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", self.root());
         command.envs([
