@@ -1,4 +1,5 @@
 //! How the event log scales: `scripts/bench log [EVENTS]`, on a generated log of a million events.
+//! Given `--keep`, it leaves that log for a profiler.
 
 #[path = "../tests/tools/binary.rs"]
 mod binary;
