@@ -6,7 +6,7 @@ use tokio::task;
 
 use super::{Error, Result, attachments, files, outgoing, worker::Worker};
 use crate::{
-    events::{Actor, Effect, Errand, Event, Seq, Workplace},
+    events::{Actor, Effect, Errand, Event, RunnerCommand, Seq, Workplace},
     runners,
 };
 
@@ -31,7 +31,11 @@ impl Worker {
                 });
             }
             Effect::Runner { session, call } => {
-                self.open_mailbox(&session);
+                if call.command == RunnerCommand::Kill {
+                    self.close_mailbox(&session);
+                } else {
+                    self.open_mailbox(&session);
+                }
                 let spec = self.config().runner_in(&call.agent, &session);
                 self.runners.execute(&session, &spec, cause, call.command);
             }

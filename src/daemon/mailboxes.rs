@@ -80,6 +80,10 @@ impl Mailboxes {
     }
 }
 
+fn name_of(dirs: &SessionDirs) -> PathBuf {
+    dirs.root().file_name().unwrap_or_default().into()
+}
+
 /// The config's path, and the file behind it if that is a link.
 fn config_files(home: &Home) -> Vec<PathBuf> {
     let behind = home.config.canonicalize().ok().filter(|_| home.config.is_symlink());
@@ -94,10 +98,19 @@ impl Worker {
         }
     }
 
+    /// Watches are few, and conversations without number. A call that comes later waits for the next opening.
+    pub fn close_mailbox(self: &Rc<Self>, session: &SessionKey) {
+        let dirs = SessionDirs::new(&self.home.state, session);
+        if let Some(mailbox) = self.mailboxes.open.borrow_mut().remove(&name_of(&dirs)) {
+            let _ = self.mailboxes.watcher.borrow_mut().unwatch(&dirs.mailbox());
+            task::spawn_local(self.clone().drain(mailbox));
+        }
+    }
+
     /// Also says whether it was opened just now.
     fn mailbox(&self, session: &SessionKey) -> (Rc<Mailbox>, bool) {
         let dirs = SessionDirs::new(&self.home.state, session);
-        let name = PathBuf::from(dirs.root().file_name().unwrap_or_default());
+        let name = name_of(&dirs);
         if let Some(mailbox) = self.mailboxes.open.borrow().get(&name) {
             return (mailbox.clone(), false);
         }
