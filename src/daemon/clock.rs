@@ -17,7 +17,7 @@ pub fn warning(log_time: Timestamp) -> Option<String> {
     let unit = if lead < HOUR { MINUTE } else { HOUR };
     (lead >= MINUTE).then(|| {
         format!(
-            "the clock is {} behind the event log, so loops at a time of day run that much early. \
+            "the clock is {} behind the event log, so new records are dated that much late. \
              The gap closes by 6 minutes an hour",
             duration((lead + unit / 2) / unit * unit)
         )

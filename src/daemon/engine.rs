@@ -205,6 +205,7 @@ impl Loop {
             self.commit_or_note_fault();
         }
         if self.fault.is_none() {
+            self.journal.note_clock();
             while let Some(submission) = self.backlog.pop_front() {
                 self.record(submission);
             }

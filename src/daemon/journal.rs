@@ -5,16 +5,17 @@ use std::{
     time::Duration,
 };
 
-use super::{Mask, Result, clock::Clock, entropy, import};
+use super::{Mask, Result, clock::Clock, entropy, import, wall_time};
 use crate::{
     config::{Config, ConfigError, Home},
-    events::{Actor, CallId, Effect, Event, Record, RunnerEvent, Seq, Timestamp},
+    events::{Actor, CallId, Effect, Event, Millis, Record, RunnerEvent, SECOND, Seq, Timestamp},
     log::Log,
     projections::{State, views},
 };
 
 /// Records are held in memory until they are synced, so a sync is forced after this many.
 const MAX_UNSYNCED: usize = 1024;
+const CLOCK_PRECISION: Millis = 5 * SECOND;
 
 pub struct Journal {
     path: PathBuf,
@@ -46,6 +47,14 @@ impl Journal {
 
     pub fn now(&mut self) -> Timestamp {
         self.clock.now()
+    }
+
+    /// Tells the reducers how far the wall clock is behind, if that has changed by enough to matter.
+    pub fn note_clock(&mut self) {
+        let (lag, known) = (self.clock.now().since(wall_time()), self.state.clock_behind());
+        if lag.abs_diff(known) > CLOCK_PRECISION || lag == 0 && known > 0 {
+            self.record(Actor::Daemon, None, Event::ClockBehind(lag));
+        }
     }
 
     /// After a crash the log still says that the daemon is online, and reducers would issue effects.

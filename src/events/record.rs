@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Address, BotId, CallId, CallOutcome, ChatCall, ChatId, Errand, ErrandId, Health, ImportedSession,
-    Inbound, PairingRequest, Principal, Receipt, Request, RequestId, RunId, RunnerCall, RunnerEvent, Sender,
-    Seq, SessionKey, Settings, Timestamp, words::keywords,
+    Inbound, Millis, PairingRequest, Principal, Receipt, Request, RequestId, RunId, RunnerCall, RunnerEvent,
+    Sender, Seq, SessionKey, Settings, Timestamp, words::keywords,
 };
 
 /// The version of the reducers' rules, logged at every start.
@@ -117,6 +117,8 @@ pub enum Event {
         result: Result<String, String>,
     },
     Timer(Timer),
+    /// The wall clock was set back, and is now this far behind the log's time, which never goes back.
+    ClockBehind(Millis),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

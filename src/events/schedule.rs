@@ -16,6 +16,12 @@ pub enum Schedule {
     },
 }
 
+impl Schedule {
+    pub fn is_by_the_clock(&self) -> bool {
+        matches!(self, Self::Clock { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Days {
     Daily,
@@ -33,6 +39,7 @@ pub struct Loop {
     pub creator: Sender,
     pub address: Address,
     pub created_at: Timestamp,
+    /// By the wall clock for a time of day, and otherwise in the log's time.
     pub next_run_at: Timestamp,
     pub runs: u32,
     pub skips: u32,

@@ -51,7 +51,7 @@ impl Pause {
 
 impl Session {
     pub fn on_usage_limit(&mut self, context: &mut Context, detail: &str, resets_at: Option<Timestamp>) {
-        let now = context.now();
+        let now = context.step.on_the_clock(context.now());
         let resets_at = resets_at.filter(|at| *at > now);
         let zone =
             self.address.as_ref().and_then(|address| context.route(address)).map(|route| route.timezone);
@@ -97,7 +97,8 @@ impl Session {
         if !std::mem::replace(&mut self.pause.told, true) || !was_automatic || resets_at.is_some() {
             self.tell_observers(context, &run, notice, Purpose::Failure, reason);
         }
-        let until = resets_at.map_or(context.now() + TRY_AGAIN, |at| at + AFTER_RESET);
+        let until =
+            resets_at.map_or(context.now() + TRY_AGAIN, |at| at + context.step.clock_behind + AFTER_RESET);
         self.pause.waiting = Some(Waiting { until, reset_is_known: resets_at.is_some() });
         self.note(context, run.id, Note::Paused, format!("paused until {until}"));
         run.prompt().map(|prompt| Prompt { rights: run.rights, ..prompt.clone() })

@@ -57,7 +57,7 @@ use self::{
 use crate::events::*;
 
 /// Changes whenever `State`'s shape does, so that an older snapshot is rebuilt.
-pub const SNAPSHOT_VERSION: u32 = 3;
+pub const SNAPSHOT_VERSION: u32 = 4;
 
 /// Drive it like this: `admit` an inbound message; `apply` the event; append the record with its
 /// decisions; sync; carry the decisions out; when `next_timer` is due, apply `Event::Timer`.
@@ -118,6 +118,10 @@ impl State {
         self.context.now()
     }
 
+    pub fn clock_behind(&self) -> Millis {
+        self.context.step.clock_behind
+    }
+
     /// Between `Started` and `Stopped`.
     pub fn is_online(&self) -> bool {
         self.context.online
@@ -170,6 +174,7 @@ impl State {
             Event::Timer(Timer::Errand(errand)) => {
                 self.on_errand_done(*errand, Err("it took too long".into()))
             }
+            Event::ClockBehind(lag) => self.on_clock_behind(*lag),
         }
     }
 

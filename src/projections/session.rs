@@ -129,7 +129,7 @@ impl Session {
             self.steer_deadline(),
             self.approvals.deadline(),
             self.pause.deadline(),
-            self.loop_deadline(),
+            self.loop_deadline(context),
         ])
     }
 

@@ -12,6 +12,7 @@ pub type Reason = Cow<'static, str>;
 pub struct Step {
     pub seq: Seq,
     pub now: Timestamp,
+    pub clock_behind: Millis,
     #[serde(skip)]
     scratch: Scratch,
 }
@@ -28,6 +29,11 @@ impl Step {
     pub fn begin(&mut self, seq: Seq, at: Timestamp) {
         self.seq = seq;
         self.now = self.now.max(at);
+    }
+
+    /// What the wall clock calls that moment of the log's time.
+    pub fn on_the_clock(&self, at: Timestamp) -> Timestamp {
+        Timestamp(at.0.saturating_sub(self.clock_behind))
     }
 
     pub fn finish(&mut self) -> Vec<Decision> {

@@ -202,3 +202,21 @@ fn the_first_wall_clock_loop_from_the_command_line_needs_confirming() {
     stage.wait(DAY);
     assert!(stage.last_prompt().contains("Send no progress"));
 }
+
+#[test]
+fn a_loop_at_a_time_of_day_follows_a_clock_that_was_set_back() {
+    for (lag, next, wait) in
+        [(2 * HOUR, "2028-01-05T09:00:00Z", 26 * HOUR), (400 * DAY + HOUR, "2026-11-30T09:00:00Z", HOUR)]
+    {
+        let mut stage = in_zone("UTC", "2028-01-04T08:00:00Z", "/loop every day at 09:00 report");
+        tick(&mut stage);
+        let ticked = at("2028-01-04T09:00:00Z");
+        stage.record(Event::ClockBehind(lag));
+        assert_eq!(stage.conversation().loops[0].next_run_at, at(next));
+        stage.wait((ticked + wait).since(stage.now) - SECOND);
+        assert_eq!(stage.heard().len(), 1);
+        stage.wait(SECOND);
+        assert_eq!(stage.heard().len(), 2);
+        assert_eq!(stage.conversation().loops[0].next_run_at, at(next) + DAY);
+    }
+}

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     events::*,
-    projections::wording::{chat_action, count, excerpt, quoted},
+    projections::wording::{chat_action, count, duration, excerpt, quoted},
 };
 
 const DETAIL_LETTERS: usize = 180;
@@ -89,6 +89,7 @@ pub fn event(event: &Event) -> (Lane, String) {
         Event::Started { .. } => (Lane::State, "daemon started".into()),
         Event::Stopped => (Lane::State, "daemon stopped".into()),
         Event::Configured(_) => (Lane::State, "settings loaded".into()),
+        Event::ClockBehind(lag) => (Lane::State, format!("the clock is {} behind the log", duration(*lag))),
         Event::ConfigRejected(cause) => (Lane::State, format!("config rejected: {}", detail(cause))),
         Event::Imported { sessions, .. } => {
             (Lane::State, format!("{} imported", count(sessions.len(), "conversation")))

@@ -68,6 +68,7 @@ pub fn is_global(event: &Event) -> bool {
             | Event::Configured(_)
             | Event::Imported { .. }
             | Event::ChatMoved { .. }
+            | Event::ClockBehind(_)
     )
 }
 

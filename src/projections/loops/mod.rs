@@ -16,6 +16,7 @@ use super::{
     queue::{Placement, Prompt, PromptKind},
     routing::Effective,
     session::Session,
+    step::Step,
     timers::earliest,
     wording::{count, excerpt, local_time},
 };
@@ -85,6 +86,18 @@ fn summary(entry: &Loop, zone: &str) -> String {
     format!("loop `{}`, {}", entry.id, escaped(&details))
 }
 
+fn next_tick(schedule: &Schedule, step: &Step) -> Timestamp {
+    calendar::next_after(
+        schedule,
+        if schedule.is_by_the_clock() { step.on_the_clock(step.now) } else { step.now },
+    )
+}
+
+/// In the log's time.
+fn due(entry: &Loop, step: &Step) -> Timestamp {
+    entry.next_run_at + if entry.schedule.is_by_the_clock() { step.clock_behind } else { 0 }
+}
+
 impl State {
     pub(super) fn on_loop_file(&mut self, mut order: LoopOrder, text: Result<String, String>) {
         let text = text.map(|text| text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"));
@@ -102,6 +115,21 @@ impl State {
         match request {
             Some(request) => self.context.step.respond(&request, receipt, "LOOP.md was read"),
             None => self.context.say(&address, &in_words(receipt, &zone), "command answered"),
+        }
+    }
+
+    /// A loop at a time of day keeps its appointment, so that a clock set back a little repeats no tick.
+    /// One made while the clock was days ahead is made again.
+    pub(super) fn on_clock_behind(&mut self, lag: Millis) {
+        self.context.step.clock_behind = lag;
+        let today = self.context.step.on_the_clock(self.now());
+        for key in self.context.loops.keys().cloned().collect::<Vec<_>>() {
+            let loops = self.session(&key).into_iter().flat_map(|(session, _)| &mut session.loops);
+            for entry in loops.filter(|entry| entry.schedule.is_by_the_clock()) {
+                if entry.next_run_at > calendar::next_after(&entry.schedule, today + DAY) {
+                    entry.next_run_at = calendar::next_after(&entry.schedule, today);
+                }
+            }
         }
     }
 
@@ -137,10 +165,10 @@ impl Session {
                 "The app allows {most} at a time (maxActiveLoops). Cancel one first."
             ));
         }
-        let by_the_clock = max_runs.is_none();
+        let by_the_clock = schedule.is_by_the_clock();
         let made = Box::new(Loop {
             id: format!("{:08x}", fingerprint(&format!("{}/{}", context.step.seq, context.entropy)) as u32),
-            next_run_at: if by_the_clock { calendar::next_after(&schedule, now) } else { now },
+            next_run_at: if by_the_clock { next_tick(&schedule, &context.step) } else { now },
             schedule,
             prompt: order.wish.prompt,
             creator: order.sender,
@@ -209,26 +237,25 @@ impl Session {
         if self.loops.is_empty() {
             context.loops.remove(&self.key);
         } else {
-            let any_by_the_clock =
-                self.loops.iter().any(|entry| matches!(entry.schedule, Schedule::Clock { .. }));
+            let any_by_the_clock = self.loops.iter().any(|entry| entry.schedule.is_by_the_clock());
             context.loops.insert(self.key.clone(), LoopTally { loops: self.loops.len(), any_by_the_clock });
         }
     }
 
-    pub fn loop_deadline(&self) -> Option<Timestamp> {
-        earliest(self.loops.iter().map(|entry| Some(entry.next_run_at)))
+    pub fn loop_deadline(&self, context: &Context) -> Option<Timestamp> {
+        earliest(self.loops.iter().map(|entry| Some(due(entry, &context.step))))
     }
 
     /// However long the daemon was down, an overdue loop ticks once.
     pub fn loop_timer(&mut self, context: &mut Context) {
         let mut loops = std::mem::take(&mut self.loops);
-        loops.retain_mut(|entry| entry.next_run_at > context.now() || self.tick(context, entry));
+        loops.retain_mut(|entry| due(entry, &context.step) > context.now() || self.tick(context, entry));
         self.loops = loops;
     }
 
     /// Whether the loop goes on.
     fn tick(&mut self, context: &mut Context, entry: &mut Loop) -> bool {
-        entry.next_run_at = calendar::next_after(&entry.schedule, context.now());
+        entry.next_run_at = next_tick(&entry.schedule, &context.step);
         let rights = context.rights(&entry.address, &entry.creator, &self.agent);
         let obstacle = match context.rejection(&entry.address, &entry.creator) {
             // A bot or a route is often turned off only for a while.

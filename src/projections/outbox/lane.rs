@@ -130,6 +130,7 @@ impl Wire<'_> {
         let send_key =
             send.map(|(PostId(seq, nth), part)| format!("{:06x}-{seq:x}-{nth:x}-{part:x}", self.salt >> 40));
         let address = self.moves.current(address).into_owned();
+        let after_unknown = after_unknown.map(|at| self.step.on_the_clock(at));
         let call = ChatCall { id, address, action, purpose, send_key, after_unknown };
         self.step.decide(Effect::Chat(Box::new(call)), reason);
     }

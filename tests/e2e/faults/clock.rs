@@ -77,13 +77,20 @@ fn with_the_clock_set_back_timers_still_fire_and_status_says_so() {
     world.open("gate");
     world.board().settles_on(&dm, &["one"]);
     world.status_says("the clock is 72h behind");
+    world.sim.dm(Owner, "/loop every day at 09:00 [[say tick]]");
+    let next = world.board().wait("the loop", || {
+        let listed: serde_json::Value = serde_json::from_str(&world.ok(&["loops", "list", "--json"])).ok()?;
+        listed[0]["nextRunAt"].as_str()?.parse::<chrono::DateTime<chrono::Utc>>().ok()
+    });
+    assert!(next < chrono::Utc::now(), "{next} is not by the clock that was set back");
+    world.ok(&["loops", "cancel", "--all"]);
 
     world.rests();
     world.kill();
     world.start_on_moved_clock();
     world.board().fail_send("two", Telegram::rate_limit(1));
     world.sim.dm(Owner, "[[say two]]");
-    world.board().settles_on(&dm, &["one", "two"]);
+    world.board().sees(&dm, "two");
     world.move_clock("+0");
     assert!(!world.ok(&["status"]).contains("clock"));
     assert!(world.ok(&["replay", "--check"]).contains("no difference"));
@@ -109,6 +116,28 @@ fn after_a_sleep_a_run_goes_on_a_missed_message_is_answered_and_a_loop_ticks_onc
     world.board().sees(&working, "finished");
     world.rests();
     assert_eq!((world.ticks(), world.prompts().len()), (2, 4), "{:?}", world.board().texts(&looping));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stale_conversation_gives_its_file_watch_back_and_can_reply_again() {
+    let Some(world) = World::with_movable_clock(json!({ "responseMode": "message-tool" })) else { return };
+    let watches = || {
+        let open = fs::read_dir(format!("/proc/{}/fdinfo", world.pid())).unwrap().flatten();
+        let notes = open.filter_map(|file| fs::read_to_string(file.path()).ok());
+        notes.map(|note| note.matches("inotify wd:").count()).sum::<usize>()
+    };
+    let at_rest = watches();
+    let dm = world.sim.dm(Owner, "[[send --final --message one]]");
+    world.board().sees(&dm, "one");
+    world.rests();
+    assert_eq!(watches(), at_rest + 1);
+
+    world.move_clock("+9h");
+    world.status();
+    world.board().wait("the watch to end", || (watches() == at_rest).then_some(()));
+    world.sim.dm(Owner, "[[send --final --message two]]");
+    world.board().settles_on(&dm, &["one", "two"]);
 }
 
 #[test]
