@@ -20,13 +20,15 @@ use crate::{
     },
 };
 
-/// How long a CLI may take to draw a dialog, or to react to a key in it.
+/// How long a CLI may take to draw the dialog that it has signalled.
+const OPENING_PATIENCE: Duration = Duration::from_secs(15);
+/// How long it may take to react to a key in it.
 const DRAW_PATIENCE: Duration = Duration::from_secs(5);
 /// Gemini takes an Enter that follows a paste sooner for a line break.
 const PASTE_GUARD: Duration = Duration::from_millis(150);
 /// A dialog is drawn a moment before it listens.
 const DIALOG_SETTLE: Duration = Duration::from_millis(300);
-const REVIEW_ENTERS: usize = 3;
+const PRESSES: usize = 3;
 /// The options that allow one call, and nothing after it.
 const ALLOWING: [&str; 5] = [
     "allow once",
@@ -40,12 +42,29 @@ pub struct OpenRequest {
     request: Request,
     answers: Vec<String>,
     since: Instant,
-    dialog_was_seen: bool,
+    dialog_seen_at: Option<Instant>,
 }
 
 impl OpenRequest {
     fn id(&self) -> String {
         format!("{}-{}", self.request.name, self.answers.len())
+    }
+
+    fn question(&self) -> Option<&Question> {
+        match &self.request.subject {
+            Subject::Questions(questions) => questions.get(self.answers.len()),
+            Subject::Permission { .. } | Subject::Plan(_) => None,
+        }
+    }
+
+    /// A missing composer is not enough: a screen that is half drawn has none either.
+    fn is_shown(&self, cli: Cli, screen: &Screen) -> bool {
+        let has_options = self.question().is_some_and(|question| question.options.is_empty())
+            || Menu::find(screen.visible()).is_some();
+        let asks_it = self.question().is_none_or(|question| {
+            Echo::of(&unstyled(&question.text)).ends(&plain_rows(screen)).next().is_some()
+        });
+        layout::composer(cli, screen).is_none() && has_options && asks_it
     }
 
     /// False once nothing is left to ask.
@@ -68,7 +87,7 @@ impl Native {
         }
         let answers = agent.memory.checkpoint.answers.clone().filter(|(name, _)| *name == request.name);
         let answers = answers.map(|(_, answers)| answers).unwrap_or_default();
-        let open = OpenRequest { request, answers, since: Instant::now(), dialog_was_seen: false };
+        let open = OpenRequest { request, answers, since: Instant::now(), dialog_seen_at: None };
         agent.withdraw_screen();
         if self.feed.signals.answer_to(&open.request.name).is_some() {
             agent.report(RunnerEvent::AskClosed { ask: open.id() });
@@ -81,7 +100,7 @@ impl Native {
     pub(super) fn watch_requests(&mut self, agent: &mut Agent, screen: &Screen) {
         let shows_composer = layout::composer(self.cli, screen).is_some();
         let is_alone = self.requests.len() == 1;
-        let signals = &self.feed.signals;
+        let (cli, signals) = (self.cli, &self.feed.signals);
         let is_over = |open: &mut OpenRequest| {
             if open.request.route == Route::HookAlone {
                 // Somebody at the desk gets the CLI's own dialog, which chat can still answer.
@@ -90,8 +109,11 @@ impl Native {
                 }
                 return false;
             }
-            open.dialog_was_seen |= !shows_composer;
-            shows_composer && (open.dialog_was_seen || agent.has_waited(open.since, DRAW_PATIENCE * 2))
+            if open.is_shown(cli, screen) {
+                open.dialog_seen_at.get_or_insert_with(Instant::now);
+            }
+            shows_composer
+                && (open.dialog_seen_at.is_some() || agent.has_waited(open.since, OPENING_PATIENCE))
         };
         for open in self.requests.extract_if(.., is_over).collect::<Vec<_>>() {
             self.close(agent, &open, "");
@@ -140,10 +162,7 @@ impl Native {
             return Ok(());
         }
 
-        let question = match &open.request.subject {
-            Subject::Questions(questions) => questions.get(open.answers.len()),
-            Subject::Permission { .. } | Subject::Plan(_) => None,
-        };
+        let question = open.question();
         let reply = question.and_then(|question| match &answer {
             Answer::Choose(option) => question.options.get(*option as usize).cloned(),
             Answer::Text(text) => Some(text.clone()),
@@ -176,7 +195,7 @@ impl Native {
             }
             (_, _, answer) => {
                 if by_keys {
-                    agent.pane.press(&["Escape"]).await?;
+                    self.press_in_dialog(agent, "Escape").await?;
                 }
                 match answer {
                     Answer::Deny { reason } | Answer::Text(reason) => denying(&reason),
@@ -190,21 +209,15 @@ impl Native {
 
     /// Waits for the request's own dialog, and makes sure that no later one has taken its place.
     async fn dialog_is_up(&self, agent: &Agent, open: &OpenRequest) -> Result<bool, TmuxError> {
-        let question = match &open.request.subject {
-            Subject::Questions(questions) => questions.get(open.answers.len()),
-            Subject::Permission { .. } | Subject::Plan(_) => None,
-        };
-        let is_up = |screen: &Screen| {
-            let has_options = question.is_some_and(|question| question.options.is_empty())
-                || Menu::find(screen.visible()).is_some();
-            let asks_it = question.is_none_or(|question| {
-                Echo::of(&unstyled(&question.text)).ends(&plain_rows(screen)).next().is_some()
-            });
-            layout::composer(self.cli, screen).is_none() && has_options && asks_it
-        };
-        let (_, is_up) = agent.pane.look_until(Instant::now() + DRAW_PATIENCE, is_up).await?;
-        tokio::time::sleep_until(open.since + DIALOG_SETTLE).await;
-        Ok(is_up && self.feed.signals.unread(&self.feed.position.signals).is_empty())
+        let is_up = |screen: &Screen| open.is_shown(self.cli, screen);
+        let (_, is_up) = agent.pane.look_until(Instant::now() + OPENING_PATIENCE, is_up).await?;
+        let drawn_at = open.dialog_seen_at.unwrap_or_else(Instant::now).max(open.since);
+        tokio::time::sleep_until(drawn_at + DIALOG_SETTLE).await;
+        Ok(is_up && self.has_no_news())
+    }
+
+    fn has_no_news(&self) -> bool {
+        self.feed.signals.unread(&self.feed.position.signals).is_empty()
     }
 
     /// By its digit, so that no Enter can reach whatever comes next.
@@ -218,14 +231,19 @@ impl Native {
         self.press_in_dialog(agent, &key).await
     }
 
+    /// Again only if the CLI read the key and then did nothing at all.
     async fn press_in_dialog(&self, agent: &Agent, key: &str) -> Result<(), TmuxError> {
         let before = agent.pane.look(0).await?;
-        agent.pane.press(&[key]).await?;
-        agent
-            .pane
-            .look_until(Instant::now() + DRAW_PATIENCE, |screen| screen.rows != before.rows)
-            .await
-            .map(drop)
+        for _ in 0..PRESSES {
+            agent.pane.press(&[key]).await?;
+            let has_changed = |screen: &Screen| screen.rows != before.rows;
+            let (screen, reacted) =
+                agent.pane.look_until(Instant::now() + DRAW_PATIENCE, has_changed).await?;
+            if reacted || screen.ended.is_some() || screen.input_state().unread || !self.has_no_news() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     async fn reply_by_keys(
@@ -261,7 +279,7 @@ impl Native {
         let reviews =
             |screen: &Screen| screen.visible().iter().any(|row| row.starts_with("│ Review your answers"));
         agent.pane.look_until(Instant::now() + DRAW_PATIENCE, reviews).await?;
-        for _ in 0..REVIEW_ENTERS {
+        for _ in 0..PRESSES {
             sleep(DIALOG_SETTLE).await;
             if !reviews(&agent.pane.look(0).await?) {
                 break;
@@ -279,4 +297,20 @@ fn unstyled(text: &str) -> String {
 
 fn plain_rows(screen: &Screen) -> Vec<String> {
     screen.visible().iter().map(|row| unstyled(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_half_drawn_screen_is_not_the_dialog() {
+        let subject = Subject::Permission { tool: "Shell".into(), detail: "ls".into() };
+        let request = Request::new("1".into(), subject, Route::Keys);
+        let open = OpenRequest { request, answers: Vec::new(), since: Instant::now(), dialog_seen_at: None };
+        let half = " > run it\n\n│ o  Shell ls │\n";
+        assert!(!open.is_shown(Cli::Gemini, &Screen::showing(half)));
+        let whole = format!("{half}│ ● 1. Allow once │\n│   2. No │");
+        assert!(open.is_shown(Cli::Gemini, &Screen::showing(&whole)));
+    }
 }
