@@ -1,6 +1,6 @@
 //! Prompts under random kills, broken connections, 429s, 5xx and tmux deaths, on every platform.
 //!
-//! The long version: `SOAK_ROUNDS=420 SOAK_SEED=7 cargo test --release --test e2e soak -- --nocapture --test-threads 4`
+//! The long version: `SOAK_ROUNDS=420 SOAK_SEED=7 cargo test --profile harness --test e2e soak -- --nocapture --test-threads 4`
 
 use std::{env, fs};
 
