@@ -31,7 +31,9 @@ fn unix_time(at: Instant) -> Duration {
 
 fn measure(cli: Cli) {
     let world = World::<Telegram>::new();
-    let (name, home) = (cli.command(), world.root().join("cli"));
+    // Codex's sandbox can leave a `/tmp/.git`, and Claude asks more about a home that is inside a repository.
+    let scratch = tempfile::tempdir_in("/var/tmp").unwrap();
+    let (name, home) = (cli.command(), scratch.path().join("cli"));
     let server = ModelServer::start(&home);
     world.configure(
         json!({ "agents": { "list": [{ "id": "default", "cli": name, "runner": { "env": server.env } }] } }),
