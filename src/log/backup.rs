@@ -56,6 +56,7 @@ pub fn restore(backup: &mut dyn Read, into: &Path, mut progress: impl FnMut(Seq)
         let mut writes = Writes::default();
         writes.put_block(&block, &summary);
         log.0.store.write(writes)?;
+        log.0.store.flush()?;
         progress(summary.last);
     }
     log.0.store.sync(summary.last)?;

@@ -59,6 +59,13 @@ struct Tail {
     failure: Option<String>,
 }
 
+/// Whose crash a write survives.
+enum Outlast {
+    Nothing,
+    Process,
+    Machine,
+}
+
 impl Log {
     /// Creates the log if there is none. Fails with `LogError::Locked` if another process has it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -87,21 +94,28 @@ impl Log {
         self.tail().summary.last
     }
 
-    /// Stores all of `records` or none. They survive our crash; with `sync`, they and all before them
-    /// survive the machine's. After a failed write, the log must be opened again.
+    /// Stores all of `records` or none. With `sync`, they and all before them survive the machine's crash.
+    /// Otherwise they survive ours once one of them, or a later one, holds a decision.
+    /// After a failed write, the log must be opened again.
     pub fn append(&self, records: &[Record], sync: bool) -> Result<()> {
         let mut tail = self.tail();
         let misplaced = (tail.summary.last + 1..).zip(records).find(|(seq, record)| record.seq != *seq);
         if let (None, Some((expected, record))) = (&tail.failure, misplaced) {
             return Err(LogError::OutOfOrder { expected, found: record.seq });
         }
-        self.write(&mut tail, sync, |tail, store| tail.extend(records, store))
+        let outlast = match sync {
+            true => Outlast::Machine,
+            // Nothing came of them, and every flush wakes all of sled's threads.
+            false if records.iter().all(|record| record.decisions.is_empty()) => Outlast::Nothing,
+            false => Outlast::Process,
+        };
+        self.write(&mut tail, outlast, |tail, store| tail.extend(records, store))
     }
 
     fn write(
         &self,
         tail: &mut Tail,
-        sync: bool,
+        outlast: Outlast,
         change: impl FnOnce(&mut Tail, &Store) -> Result<Writes>,
     ) -> Result<()> {
         if let Some(failure) = &tail.failure {
@@ -109,7 +123,11 @@ impl Log {
         }
         let store = &self.0.store;
         let written = change(tail, store).and_then(|writes| store.write(writes));
-        let result = written.and_then(|()| if sync { store.sync(tail.summary.last) } else { Ok(()) });
+        let result = written.and_then(|()| match outlast {
+            Outlast::Nothing => Ok(()),
+            Outlast::Process => store.flush(),
+            Outlast::Machine => store.sync(tail.summary.last),
+        });
         tail.failure = result.as_ref().err().map(LogError::to_string);
         result
     }

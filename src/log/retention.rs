@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Block, Log, Result, Source, Summaries, Summary,
+    Block, Log, Outlast, Result, Source, Summaries, Summary,
     store::{Shelf, Writes},
 };
 use crate::{
@@ -32,7 +32,7 @@ impl Log {
             for first in &group.blocks {
                 removed += self.thin(*first, &group.runs, cutoff, &mut writes)?;
             }
-            self.write(&mut self.tail(), false, |_, _| Ok(writes))?;
+            self.write(&mut self.tail(), Outlast::Process, |_, _| Ok(writes))?;
         }
         Ok(removed)
     }
@@ -67,7 +67,7 @@ impl Log {
     fn pack_tail_older_than(&self, cutoff: Timestamp) -> Result<Seq> {
         let mut tail = self.tail();
         if tail.summary.times.is_some_and(|(oldest, _)| oldest < cutoff) {
-            self.write(&mut tail, false, |tail, store| {
+            self.write(&mut tail, Outlast::Process, |tail, store| {
                 let mut writes = Writes::default();
                 tail.pack(store, &mut writes).map(|()| writes)
             })?;

@@ -100,9 +100,10 @@ impl Store {
         }
     }
 
+    /// Readers see them at once, but a crash takes them until `flush`.
     pub fn write(&self, Writes(changes): Writes) -> Result<()> {
         match &changes[..] {
-            [] => return Ok(()),
+            [] => {}
             [(key, Some(value))] => drop(self.db.insert(key, &value[..])?),
             _ => {
                 let mut batch = sled::Batch::default();
@@ -115,11 +116,15 @@ impl Store {
                 self.db.apply_batch(batch)?;
             }
         }
-        self.db.flush()?;
         Ok(())
     }
 
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.db.flush().map(drop)?)
+    }
+
     pub fn sync(&self, last: Seq) -> Result<()> {
+        self.flush()?;
         // Elsewhere sled's flush was a full sync already.
         if cfg!(target_os = "linux") {
             self.data.sync_data()?;
