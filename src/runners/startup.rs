@@ -125,5 +125,8 @@ fn first_run_choice(menu: &Menu, trust_workspace: bool) -> Option<usize> {
         return menu.position("skip");
     }
     let trust = any(&["trust and continue", "yes, i trust this folder", "trust folder", "yes, continue"]);
+    // With "and my home folder" after it, it covers far more than the workspace, so a person decides.
+    let trust =
+        trust.or_else(|| menu.options.iter().position(|label| label == "Yes, I trust this repository"));
     trust.filter(|_| trust_workspace).or_else(|| any(&["continue without trusting"]))
 }

@@ -19,6 +19,7 @@ on_real_clis! {
     f26_clear_new_and_resume: codex claude gemini;
     a_restart_and_the_desk_lose_no_turn: codex claude gemini;
     a_login_screen_blocks_the_launch: codex gemini;
+    a_workspace_in_a_repository_is_trusted: codex claude gemini;
     f13_a_background_task_starts_a_turn: claude;
     a_stop_hook_of_the_user_keeps_the_turn_open: claude;
     without_hooks_the_pane_rules_apply: claude;
@@ -212,6 +213,16 @@ async fn a_login_screen_blocks_the_launch(mut agent: RealAgent) {
     agent.send(Launch { resume: None });
     let (why, detail) = wait_for!(agent, LaunchFailed { why, detail } => (why, detail));
     assert!(why == LaunchFailure::Blocked && detail.contains("not logged in"), "{detail}");
+}
+
+async fn a_workspace_in_a_repository_is_trusted(mut agent: RealAgent) {
+    let repository = agent.spec.workspace.parent().unwrap();
+    assert!(
+        std::process::Command::new("git").args(["init", "-q"]).arg(repository).status().unwrap().success()
+    );
+    agent.send(Launch { resume: None });
+    assert_eq!(wait_for!(agent, event @ (Ready(_) | Asked(_)) => event), Ready(Signals::Native));
+    assert_eq!(agent.turn("[[say inside]]").await.last, "inside");
 }
 
 async fn f13_a_background_task_starts_a_turn(mut agent: RealAgent) {
