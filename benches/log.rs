@@ -79,6 +79,8 @@ fn generate(path: &Path, events: usize, at_once: usize, keep: Option<Millis>) {
             log.prune(Timestamp(pruned_at.0 - keep)).unwrap();
         }
     }
+    // A daemon syncs as it goes, and its next start would otherwise pay for all of it.
+    log.append(&[], true).unwrap();
     let retained: u64 = Summaries::new(&log, 1).map(|summary| summary.unwrap().bytes).sum();
     println!(
         "retained data: {:.1} MiB; writer's memory: {:.1} MiB",
