@@ -1,10 +1,12 @@
 //! What every module that does I/O needs of the operating system.
 
 use std::{
+    env,
+    ffi::OsStr,
     fs::{DirBuilder, File},
     io::{self, BufWriter, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -43,6 +45,11 @@ pub fn draft(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Where a shell with this `PATH` would find `name`.
+pub fn find_on_path(name: &str, search_path: impl AsRef<OsStr>) -> Option<PathBuf> {
+    env::split_paths(&search_path).map(|folder| folder.join(name)).find(|path| is_program(path))
 }
 
 pub fn is_program(path: &Path) -> bool {

@@ -1,9 +1,9 @@
 //! Answers to queries, the same from the daemon and from the log.
 
-use super::wall_time;
 use crate::{
     channels::local,
     config::Config,
+    events::Timestamp,
     projections::{
         State,
         views::{self, Having},
@@ -14,7 +14,7 @@ use crate::{
 
 const RUNNERS_IN_STATUS: usize = 5;
 
-pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
+pub fn answer(query: &Query, state: &State, config: &Config, time: Timestamp) -> Reply {
     match query {
         Query::Status => Reply::Status(Box::new(status(state, config))),
         Query::Overview => Reply::Overview(views::overview(state)),
@@ -26,7 +26,7 @@ pub fn answer(query: &Query, state: &State, config: &Config) -> Reply {
             Reply::Conversations(Vec::from_iter(views::conversation_at(state, address)))
         }
         Query::PairingRequests(channel) => {
-            Reply::PairingRequests(views::pairing_requests(state, channel, wall_time().max(state.now())))
+            Reply::PairingRequests(views::pairing_requests(state, channel, time))
         }
     }
 }

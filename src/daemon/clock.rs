@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::{
-    events::{HOUR, MINUTE, Timestamp},
+    events::{HOUR, MINUTE, Millis, Timestamp},
     projections::wording::duration,
 };
 
@@ -12,8 +12,7 @@ pub fn wall_time() -> Timestamp {
 }
 
 /// For `status`, while the log's time is ahead by enough to matter.
-pub fn warning(log_time: Timestamp) -> Option<String> {
-    let lead = log_time.since(wall_time());
+pub fn warning(lead: Millis) -> Option<String> {
     let unit = if lead < HOUR { MINUTE } else { HOUR };
     (lead >= MINUTE).then(|| {
         format!(

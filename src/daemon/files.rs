@@ -1,11 +1,10 @@
-//! The state directory, files that others wrote, and programs on `PATH`.
+//! The state directory, and files that others wrote.
 
 use std::{
-    env,
     fs::{self, File, Permissions},
     io::{self, Read},
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use rustix::fs::{Mode, OFlags};
@@ -13,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use super::{Error, Result};
 use crate::{
     config::Home,
-    os::{is_program, private_dir},
+    os::private_dir,
 };
 
 /// Also closes a state directory that was made open to others.
@@ -52,13 +51,4 @@ pub fn read_text(source: impl Read, limit: u64) -> io::Result<String> {
     let text = String::from_utf8(read_at_most(source, limit)?)
         .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Where a shell would find `command`.
-pub fn find_program(command: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| is_program(path);
-    if command.contains('/') {
-        return Some(PathBuf::from(command)).filter(runs);
-    }
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(command)).find(runs)
 }

@@ -37,7 +37,6 @@ use std::{fmt::Display, path::Path};
 
 pub use client::Client;
 pub use clock::wall_time;
-pub use files::find_program;
 pub use mask::Mask;
 
 use crate::{config::ConfigError, log::LogError, protocol::Stopping};

@@ -33,7 +33,8 @@ fn look_up(home: &Home, log: Option<Log>, mut query: Query) -> Result<Reply> {
     }
     let mut journal = stopped(home, log, &config)?;
     journal.catch_up(home, &config, rejected.as_ref())?;
-    Ok(answers::answer(&query, journal.state(), &config))
+    let time = journal.now();
+    Ok(answers::answer(&query, journal.state(), &config, time))
 }
 
 fn store(home: &Home, log: Option<Log>, mut request: Request) -> Result<Reply> {

@@ -51,10 +51,11 @@ impl Worker {
             *address = self.bots().locate(address.clone()).await?;
         }
         let config = self.config();
-        let (mut reply, fault, time) = self
+        let (mut reply, fault, lag) = self
             .engine
             .ask(move |now| {
-                (answers::answer(&query, now.state, &config), now.fault.map(String::from), now.time)
+                let reply = answers::answer(&query, now.state, &config, now.time);
+(reply, now.fault.map(String::from), now.state.clock_behind())
             })
             .await?;
         if let Reply::Status(status) = &mut reply {
@@ -63,7 +64,7 @@ impl Worker {
                 listeners.iter().filter_map(|(bot, on)| Some((bot.clone(), on.heard.get()?))).collect();
             status.version = Some(VERSION.into());
             status.log_fault = fault;
-            status.warnings.extend(clock::warning(time));
+            status.warnings.extend(clock::warning(lag));
         }
         Ok(reply)
     }

@@ -21,7 +21,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     if path.metadata().is_ok_and(|metadata| metadata.len() >= ROTATE_AT) {
         fs::rename(path, rotated(path))?;
     }
-    os::private_dir(path.parent().unwrap_or(path))?;
+    os::private_dir(os::folder_of(path))?;
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
 

@@ -10,7 +10,7 @@ use std::{
 use super::{
     Resume, RunnerSpec, agent::Place, hook::signal::SignalDir, pattern::built_in, profiles, tmux::Program,
 };
-use crate::{os::is_program, protocol::MAILBOX_VARIABLE};
+use crate::{os, protocol::MAILBOX_VARIABLE};
 
 pub struct Launch {
     pub program: Program,
@@ -119,12 +119,12 @@ pub fn find_program(spec: &RunnerSpec) -> Result<PathBuf, String> {
 }
 
 fn locate(command: &str, spec: &RunnerSpec) -> Result<PathBuf, String> {
-    let candidates = match command.strip_prefix("~/").zip(env::home_dir()) {
-        Some((rest, home)) => vec![home.join(rest)],
-        None if command.contains('/') => vec![spec.workspace.join(command)],
-        None => env::split_paths(&search_path(spec)).map(|folder| folder.join(command)).collect(),
+    let path = match command.strip_prefix("~/").zip(env::home_dir()) {
+        Some((rest, home)) => Some(home.join(rest)),
+        None if command.contains('/') => Some(spec.workspace.join(command)),
+        None => os::find_on_path(command, search_path(spec)),
     };
-    candidates.into_iter().find(|path| is_program(path)).ok_or_else(|| {
+    path.filter(|path| os::is_program(path)).ok_or_else(|| {
         let install = spec.profile.map(|cli| format!(" with `npm install -g {}`", cli.package()));
         format!(
             "`{command}` was not found, or is not executable. Install it{}, or correct `runner.command`",

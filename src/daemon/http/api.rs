@@ -85,7 +85,7 @@ impl Api {
 
     async fn fate(&self, bot: &BotId, id: &str) -> Handled<Fate> {
         let (bot, id) = (bot.clone(), id.to_owned());
-        Ok(self.backend.engine.ask(move |now| views::result(now.state, &bot, &id, wall_time())).await?)
+        Ok(self.backend.engine.ask(move |now| views::result(now.state, &bot, &id, now.time)).await?)
     }
 }
 
@@ -210,7 +210,7 @@ async fn stop(
 async fn sessions(State(api): State<Api>, Path(bot): Path<String>, headers: HeaderMap) -> Handled {
     let Caller { bot, .. } = api.admit(&bot, &headers, None, Body::empty()).await?;
     let latest =
-        api.backend.engine.ask(move |now| views::latest_results(now.state, &bot, wall_time())).await?;
+        api.backend.engine.ask(move |now| views::latest_results(now.state, &bot, now.time)).await?;
     let row = |entry: Entry| {
         json!({
             "sessionKey": entry.session,

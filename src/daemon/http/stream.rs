@@ -19,7 +19,6 @@ use super::{
     api::{Api, Caller, described},
 };
 use crate::{
-    daemon::wall_time,
     events::{BotId, Seq, SessionKey},
     projections::views::{self, Fate},
 };
@@ -61,7 +60,7 @@ async fn changes_after(
 ) -> Option<(Vec<Event>, Seq)> {
     let changed = api.backend.engine.wait_for(move |now| {
         now.require_log().ok()?;
-        let entries = views::results_after(now.state, &bot, &session, seen, wall_time());
+        let entries = views::results_after(now.state, &bot, &session, seen, now.time);
         seen = now.state.seq();
         (!entries.is_empty()).then_some((entries, seen))
     });

@@ -109,8 +109,8 @@ impl Native {
                 }
                 return false;
             }
-            if open.is_shown(cli, screen) {
-                open.dialog_seen_at.get_or_insert_with(Instant::now);
+            if open.dialog_seen_at.is_none() && open.is_shown(cli, screen) {
+                open.dialog_seen_at = Some(Instant::now());
             }
             shows_composer
                 && (open.dialog_seen_at.is_some() || agent.has_waited(open.since, OPENING_PATIENCE))
