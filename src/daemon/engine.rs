@@ -19,19 +19,15 @@ use super::{
     mirror::Mirror,
 };
 use crate::{
-    events::{Actor, Effect, Event, Millis, RunnerEvent, SECOND, Seq, Timer, Timestamp},
+    events::{Actor, Effect, Event, RunnerEvent, Seq, Timestamp},
     log::Log,
-    projections::{State, history::Stopwatch, views},
+    projections::{Alarm, State, history::Stopwatch, views},
     protocol::{Inbox, Stopping, Submission},
 };
 
 const MAX_BATCH: usize = 256;
 /// Sleeping ignores the wall clock and stands still while the machine sleeps, so a far timer is checked this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
-/// A timer this late was slept through, by the agents and the network too. They get `GRACE` to be heard
-/// before any verdict on their silence.
-const OVERSLEPT: Millis = 10 * SECOND;
-const GRACE: Millis = 5 * SECOND;
 const RETRY_WRITE_EVERY: Duration = Duration::from_secs(1);
 /// While the log cannot be written, pane deltas past this many waiting events are dropped.
 const MAX_BACKLOG: usize = 10_000;
@@ -71,8 +67,7 @@ impl Engine {
             backlog: VecDeque::new(),
             awaiting_sync: Vec::new(),
             watches: Vec::new(),
-            timers_from: None,
-            last_timer: None,
+            alarm: Alarm::default(),
             fault: None,
             stopwatch: env::var_os("CLISBOT_DEBUG_LATENCY")
                 .is_some_and(|on| on == "1")
@@ -138,10 +133,7 @@ struct Loop {
     backlog: VecDeque<Submission>,
     awaiting_sync: Vec<(oneshot::Sender<Seq>, Seq)>,
     watches: Vec<Watch>,
-    /// No timer fires earlier; with `None`, none fires.
-    timers_from: Option<Timestamp>,
-    /// The newest timer, and when it fired.
-    last_timer: Option<((Timestamp, Timer), Timestamp)>,
+    alarm: Alarm,
     /// Why the last commit failed, and when.
     fault: Option<(String, Instant)>,
     stopwatch: Option<Stopwatch>,
@@ -161,7 +153,8 @@ impl Loop {
                 match input {
                     Input::Submit(submission) => self.hold(*submission),
                     Input::Watch(watch) => self.watches.push(watch),
-                    Input::RunTimers(run) => self.timers_from = run.then(|| self.journal.now()),
+                    Input::RunTimers(true) => self.alarm = Alarm::set(self.journal.now()),
+                    Input::RunTimers(false) => self.alarm = Alarm::default(),
                     Input::Stop(stopped) => {
                         self.stop();
                         let _ = stopped.send(());
@@ -178,19 +171,9 @@ impl Loop {
             return Some(RETRY_WRITE_EVERY.saturating_sub(since.elapsed()));
         }
         let now = self.journal.now();
-        let timer =
-            self.next_timer().map(|(due, _)| Duration::from_millis(due.since(now)).min(LONGEST_SLEEP));
+        let due = self.alarm.next(self.journal.state());
+        let timer = due.map(|due| Duration::from_millis(due.since(now)).min(LONGEST_SLEEP));
         timer.into_iter().chain(self.mirror.due_in()).min()
-    }
-
-    fn next_timer(&self) -> Option<(Timestamp, Timer)> {
-        let next = self.journal.state().next_timer()?;
-        let due = match &self.last_timer {
-            // A deadline that outlives its own firing must not spin and fill the disk.
-            Some((last, fired)) if *last == next => *fired + 100,
-            _ => next.0,
-        };
-        Some((due.max(self.timers_from?), next.1))
     }
 
     fn hold(&mut self, submission: Submission) {
@@ -226,12 +209,8 @@ impl Loop {
 
     fn fire_due_timers(&mut self) {
         let now = self.journal.now();
-        if self.next_timer().is_some_and(|(due, _)| now.since(due) >= OVERSLEPT) {
-            self.timers_from = Some(now + GRACE);
-        }
         for _ in 0..MAX_BATCH {
-            let Some((_, timer)) = self.next_timer().filter(|(due, _)| *due <= now) else { return };
-            self.last_timer = self.journal.state().next_timer().map(|next| (next, now));
+            let Some(timer) = self.alarm.ring(self.journal.state(), now) else { return };
             self.record(Submission {
                 actor: Actor::Timer,
                 cause: None,
@@ -278,7 +257,7 @@ impl Loop {
     }
 
     fn stop(mut self) {
-        self.timers_from = None;
+        self.alarm = Alarm::default();
         self.backlog.push_back(Submission {
             actor: Actor::Daemon,
             cause: None,

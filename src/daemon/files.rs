@@ -10,10 +10,7 @@ use std::{
 use rustix::fs::{Mode, OFlags};
 
 use super::{Error, Result};
-use crate::{
-    config::Home,
-    os::private_dir,
-};
+use crate::{config::Home, os::private_dir};
 
 /// Also closes a state directory that was made open to others.
 pub fn prepare_state_dir(home: &Home) -> Result {

@@ -55,7 +55,7 @@ impl Worker {
             .engine
             .ask(move |now| {
                 let reply = answers::answer(&query, now.state, &config, now.time);
-(reply, now.fault.map(String::from), now.state.clock_behind())
+                (reply, now.fault.map(String::from), now.state.clock_behind())
             })
             .await?;
         if let Reply::Status(status) = &mut reply {

@@ -5,6 +5,7 @@
 
 pub mod access;
 mod admission;
+mod alarm;
 mod approvals;
 mod bots;
 mod commands;
@@ -39,6 +40,7 @@ pub mod wording;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use admission::MAX_MESSAGE_BYTES;
+pub use alarm::Alarm;
 pub use commands::COMMAND_MENU;
 pub use gate::{owner_code, owner_code_hash};
 pub use loops::describe as describe_schedule;
@@ -60,7 +62,7 @@ use crate::events::*;
 pub const SNAPSHOT_VERSION: u32 = 4;
 
 /// Drive it like this: `admit` an inbound message; `apply` the event; append the record with its
-/// decisions; sync; carry the decisions out; when `next_timer` is due, apply `Event::Timer`.
+/// decisions; sync; carry the decisions out; when its `Alarm` rings, apply `Event::Timer`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
     context: Context,

@@ -1,6 +1,7 @@
 //! The reducers, played against a model of the chat and of the agents. No test here sleeps.
 
 mod access;
+mod alarm;
 mod approvals;
 mod busy;
 mod commands;

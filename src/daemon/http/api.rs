@@ -209,8 +209,7 @@ async fn stop(
 
 async fn sessions(State(api): State<Api>, Path(bot): Path<String>, headers: HeaderMap) -> Handled {
     let Caller { bot, .. } = api.admit(&bot, &headers, None, Body::empty()).await?;
-    let latest =
-        api.backend.engine.ask(move |now| views::latest_results(now.state, &bot, now.time)).await?;
+    let latest = api.backend.engine.ask(move |now| views::latest_results(now.state, &bot, now.time)).await?;
     let row = |entry: Entry| {
         json!({
             "sessionKey": entry.session,
