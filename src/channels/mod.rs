@@ -118,7 +118,7 @@ pub trait Channel: Send + Sync {
     /// Gives up past `Capabilities::max_download`.
     fn download<'a>(&'a self, attachment: &'a Attachment) -> BoxFuture<'a, Result<Vec<u8>, String>>;
 
-    /// Asks the platform who this bot is.
+    /// Asks the platform who this bot is, which tries each of its tokens.
     fn identify(&self) -> BoxFuture<'_, Result<Identity, IdentifyError>>;
 }
 

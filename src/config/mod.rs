@@ -26,7 +26,7 @@ pub use places::{BotPlace, item_text};
 pub use resolve::{LOCAL_PREFIX, LOCAL_SHELL, host_zone, local_agent};
 pub use schema::{BotType, CredentialType, json_schema};
 use source::Source;
-pub use variables::referenced_variable;
+pub use variables::{api_url, referenced_variable};
 
 use crate::{
     channels::BotSpec,

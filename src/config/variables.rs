@@ -23,6 +23,12 @@ pub(super) fn shouted(id: &str) -> String {
     id.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
 }
 
+/// What replaces a platform's scheme and host.
+pub fn api_url(channel: &str) -> Option<String> {
+    variable(&format!("CLISBOT_{}_API_URL", shouted(channel)))
+        .map(|url| url.trim().trim_end_matches('/').into())
+}
+
 /// Fails with the name of a variable that is not set. `$${NAME}` gives the text `${NAME}`.
 pub(super) fn expand(text: &str) -> Result<String, String> {
     let mut pieces = text.split("${");

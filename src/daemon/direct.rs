@@ -1,5 +1,5 @@
 //! Platform calls with no daemon in between: the operator's `message` commands while it is down, the
-//! monitor's alerts, and `start`'s check of the tokens.
+//! monitor's alerts, and the check of tokens.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -26,11 +26,12 @@ pub async fn identify_all(
     config: &Config,
 ) -> Vec<(BotId, std::result::Result<Identity, IdentifyError>)> {
     let bots = Bots::connect(home, config);
-    let answers = bots.remote().map(|(id, channel)| async move {
-        let late = |_| Err(IdentifyError::Unreachable("no answer in time".into()));
-        (id.clone(), tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late))
-    });
-    join_all(answers).await
+    join_all(bots.remote().map(|(id, channel)| async move { (id.clone(), identify(&**channel).await) })).await
+}
+
+pub async fn identify(channel: &dyn Channel) -> std::result::Result<Identity, IdentifyError> {
+    let late = |_| Err(IdentifyError::Unreachable("no answer in time".into()));
+    tokio::time::timeout(IDENTIFY_PATIENCE, channel.identify()).await.unwrap_or_else(late)
 }
 
 /// Carries out `Operation::Send` or `Operation::Act`.

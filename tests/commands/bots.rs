@@ -74,7 +74,8 @@ fn token_sources_are_tried_in_order() {
 
 #[test]
 fn a_reference_replaces_a_saved_token_only_if_it_is_set() {
-    let scratch = Scratch::new().with_tokens();
+    let mut scratch = Scratch::new().with_tokens();
+    scratch.platform_is_down = true;
     scratch.ok("bots add --channel telegram --bot-token 1:saved --persist");
     scratch.refuses("bots set-credentials --channel telegram --bot-token TYPO", "TYPO is not set");
     scratch.ok("bots set-credentials --channel telegram --bot-token TELEGRAM_BOT_TOKEN");
@@ -82,10 +83,31 @@ fn a_reference_replaces_a_saved_token_only_if_it_is_set() {
 }
 
 #[test]
+fn a_token_that_the_platform_refuses_replaces_no_saved_one() {
+    let in_file = Scratch::new();
+    in_file.ok("bots add --channel telegram --bot-token 1:saved --persist");
+    let bots = json!({"telegram": {"defaults": {"enabled": true}, "default": {"botToken": "1:saved"}}});
+    for scratch in [in_file, Scratch::with(json!({ "bots": bots }))].map(Scratch::with_tokens) {
+        let config = scratch.read("clisbot.json");
+        for line in [
+            &format!("bots set-credentials --channel telegram --bot-token {SECRET} --persist"),
+            "bots set-credentials --channel telegram --bot-token TELEGRAM_BOT_TOKEN",
+            &format!("init --telegram-bot-token {SECRET} --persist"),
+            &format!("start --telegram-bot-token {SECRET}"),
+        ] {
+            scratch.refuses(line, "keeps the token that it has");
+            assert_eq!(scratch.read("clisbot.json"), config);
+            assert_eq!(scratch.config().bots[&BotId::new("telegram", "default")].bot_token, "1:saved");
+        }
+    }
+}
+
+#[test]
 fn no_command_prints_a_token() {
     let bot = json!({"botToken": SECRET, "bot_token": SECRET, "webhookSecret": SECRET});
-    let scratch =
+    let mut scratch =
         Scratch::with(json!({"bots": {"telegram": {"defaults": {"enabled": true}, "default": bot}}}));
+    scratch.platform_is_down = true;
     for line in ["bots list", "bots get --channel telegram", "config check", "status", "doctor --offline"] {
         scratch.run(line);
         scratch.run(&format!("{line} --json"));

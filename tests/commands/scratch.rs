@@ -1,4 +1,4 @@
-//! A scratch home, and a platform that refuses every token.
+//! A scratch home, and a platform that refuses every token or is down.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +12,7 @@ use std::{
     thread,
 };
 
-use axum::{Json, Router, http::StatusCode};
+use axum::{Json, Router, http::StatusCode, routing::any};
 use clisbot::{
     channels::PLATFORMS,
     config::{Config, Home},
@@ -38,7 +38,8 @@ static REFUSING_PLATFORM: LazyLock<String> = LazyLock::new(|| {
     thread::spawn(move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-            axum::serve(listener, Router::new().fallback(refuse)).into_future().await
+            let routes = Router::new().route("/down/{*call}", any(StatusCode::BAD_GATEWAY)).fallback(refuse);
+            axum::serve(listener, routes).into_future().await
         })
     });
     url
@@ -47,11 +48,16 @@ static REFUSING_PLATFORM: LazyLock<String> = LazyLock::new(|| {
 pub struct Scratch {
     root: TempDir,
     pub variables: BTreeMap<&'static str, String>,
+    pub platform_is_down: bool,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { root: tempfile::tempdir_in("/tmp").unwrap(), variables: BTreeMap::new() }
+        Self {
+            root: tempfile::tempdir_in("/tmp").unwrap(),
+            variables: BTreeMap::new(),
+            platform_is_down: false,
+        }
     }
 
     pub fn with(config: impl ToString) -> Self {
@@ -118,9 +124,10 @@ impl Scratch {
         let mut command = Command::new(env!("CARGO_BIN_EXE_clisbot"));
         command.args(shlex::split(line).unwrap()).current_dir(self.root()).stdin(Stdio::null()).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", self.root()).envs(&self.variables);
+        let url = format!("{}{}", *REFUSING_PLATFORM, if self.platform_is_down { "/down" } else { "" });
         for platform in PLATFORMS {
             let channel = platform.name.to_uppercase().replace('-', "_");
-            command.env(format!("CLISBOT_{channel}_API_URL"), &*REFUSING_PLATFORM);
+            command.env(format!("CLISBOT_{channel}_API_URL"), &url);
         }
         command
     }

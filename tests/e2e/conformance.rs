@@ -43,6 +43,7 @@ conformance! {
     a_run_outlives_the_daemon,
     a_malformed_event_blocks_nothing,
     an_agent_cannot_ping_a_crowd,
+    only_tokens_that_work_replace_saved_ones,
 }
 
 fn a_direct_message_is_answered_and_a_strangers_is_not<S: Simulator>() {
@@ -226,4 +227,20 @@ fn an_agent_cannot_ping_a_crowd<S: Simulator>() {
     world.rests();
     world.board().sees(&place, S::CROWD_PING);
     assert!(world.board().history().iter().all(|shown| !shown.pings_crowd));
+}
+
+fn only_tokens_that_work_replace_saved_ones<S: Simulator>() {
+    let world = World::<S>::new();
+    let set = |bot_token, app_token: Option<&str>| {
+        let mut words = vec!["bots", "set-credentials", "--channel", S::CHANNEL, "--persist"];
+        words.extend(["--bot-token", bot_token]);
+        words.extend(app_token.iter().flat_map(|token| ["--app-token", token]));
+        world.run(&words).status.success()
+    };
+    assert!(set("1:revoked", S::APP_TOKEN), "nothing was saved yet");
+    assert!(set(S::BOT_TOKEN, S::APP_TOKEN));
+    assert!(!set("1:mistyped", S::APP_TOKEN));
+    assert!(S::APP_TOKEN.is_none() || !set(S::BOT_TOKEN, Some("xapp-mistyped")));
+    world.start();
+    world.board().settles_on(&world.sim.dm(Member, "[[say still here]]"), &["still here"]);
 }

@@ -101,6 +101,10 @@ impl Channel for Slack {
     }
 
     fn identify(&self) -> BoxFuture<'_, Result<Identity, IdentifyError>> {
-        Box::pin(async { Ok(Identity { name: self.me().await?.name.clone(), deep_link: None }) })
+        Box::pin(async {
+            // Nothing else takes the app token.
+            let (me, _) = tokio::try_join!(self.me(), self.api.socket_url())?;
+            Ok(Identity { name: me.name.clone(), deep_link: None })
+        })
     }
 }

@@ -1,13 +1,15 @@
 //! Giving a bot its tokens, and turning it on.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env};
 
 use crate::{
+    channels::{BotSpec, IdentifyError},
     cli::{CliError, CliResult},
     config::{
-        BotPlace, Credential, CredentialType, Document, Home, TokenKind, TokenSource, TokenStore,
+        BotPlace, Credential, CredentialType, Document, Home, TokenKind, TokenSource, TokenStore, api_url,
         referenced_variable, tidy_token,
     },
+    daemon::{block_on, direct::identify},
     events::Keyword,
 };
 
@@ -56,7 +58,7 @@ impl Tokens {
             let token = tidy_token(given).map_err(wrong)?;
             let replaces_file =
                 current.iter().any(|old| old.kind == kind && old.token.is_ok() && is_in_file(old));
-            let keeping = match referenced_variable(&token).map(|name| (name, std::env::var(name))) {
+            let keeping = match referenced_variable(&token).map(|name| (name, env::var(name))) {
                 Some((name, Err(_))) if for_this_run || replaces_file => {
                     return Err(wrong(format!("the variable {name} is not set"))
                         .hint("export it, or give the token itself"));
@@ -77,6 +79,8 @@ impl Tokens {
             return Ok(Unsaved { tokens: self, secrets: Vec::new() });
         }
 
+        self.try_before_replacing(&current)?;
+
         for key in ["tokenFile", "botTokenFile", "appTokenFile"] {
             document.remove(&path.key(key));
         }
@@ -95,6 +99,42 @@ impl Tokens {
             document.remove(&credential_type);
         }
         Ok(Unsaved { tokens: self, secrets })
+    }
+
+    /// Ours may be the only copy of a saved token. A platform that cannot be reached holds nothing up.
+    fn try_before_replacing(&self, current: &[Credential]) -> CliResult {
+        let is_replaced = |old: &Credential| {
+            (is_in_file(old) || old.source == TokenSource::ConfigFile)
+                && old
+                    .token
+                    .as_ref()
+                    .is_ok_and(|token| self.secret(old.kind).is_some_and(|new| new != *token))
+        };
+        if !current.iter().any(is_replaced) {
+            return Ok(());
+        }
+        let channel = (self.bot.platform.connect)(BotSpec {
+            id: self.bot.id(),
+            bot_token: self.secret(TokenKind::Bot).unwrap_or_default(),
+            app_token: self.secret(TokenKind::App),
+            api_url: api_url(self.bot.platform.name),
+            poll_timeout_seconds: 0,
+            poll_retry_delay: 0,
+            status_line: None,
+            endpoint: None,
+        });
+        match block_on(async { Ok(identify(&*channel).await) })? {
+            Err(IdentifyError::TokenRefused(why)) => {
+                Err(CliError::new(format!("{} keeps the token that it has: {why}", self.bot.id())))
+            }
+            Ok(_) | Err(IdentifyError::Unreachable(_)) => Ok(()),
+        }
+    }
+
+    /// `None` for a variable that is not set.
+    fn secret(&self, kind: TokenKind) -> Option<String> {
+        let given = self.given.get(&kind)?.trim();
+        referenced_variable(given).map_or(Some(given.into()), |name| tidy_token(&env::var(name).ok()?).ok())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
         ids::{dm_id, group_id, user_id},
         path::{KeyPath, Problem, quoted, suggestion},
         schema::{self, Name, Transport, span},
-        variables::{referenced_variable, shouted, variable},
+        variables::{api_url, referenced_variable},
     },
     events::{
         AgentId, AgentSettings, BotId, BotName, BotSettings, BusyMode, ChannelName, ChatId, Layer, Policy,
@@ -156,8 +156,7 @@ impl Resolver<'_> {
             id: id.clone(),
             bot_token: token(TokenKind::Bot).unwrap_or_default(),
             app_token: token(TokenKind::App),
-            api_url: variable(&format!("CLISBOT_{}_API_URL", shouted(channel)))
-                .map(|url| url.trim().trim_end_matches('/').into()),
+            api_url: api_url(channel),
             poll_timeout_seconds: levels
                 .iter()
                 .find_map(|level| span(level.polling.timeout_seconds, 1))
