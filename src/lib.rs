@@ -9,7 +9,7 @@ pub mod config;
 pub mod daemon;
 pub mod events;
 pub mod log;
-mod os;
+pub mod os;
 pub mod projections;
 pub mod protocol;
 pub mod render;

@@ -47,6 +47,10 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    find_on_path(name, env::var_os("PATH")?)
+}
+
 /// Where a shell with this `PATH` would find `name`.
 pub fn find_on_path(name: &str, search_path: impl AsRef<OsStr>) -> Option<PathBuf> {
     env::split_paths(&search_path).map(|folder| folder.join(name)).find(|path| is_program(path))

@@ -1,28 +1,22 @@
 //! What clisbot needs before it can answer anybody, and what to do when something is missing.
 
-use std::env;
-
 use super::{CliError, CliResult};
 use crate::{
     config::{Config, Home},
     daemon::presence::Role,
     events::AgentId,
-    os,
+    os::find_program,
     runners::{self, Cli},
 };
 
 pub fn first_installed_cli() -> Option<Cli> {
-    Cli::ALL.into_iter().find(|cli| is_installed(cli.command()))
-}
-
-fn is_installed(program: &str) -> bool {
-    env::var_os("PATH").is_some_and(|path| os::find_on_path(program, path).is_some())
+    Cli::ALL.into_iter().find(|cli| find_program(cli.command()).is_some())
 }
 
 /// The version of tmux, if it will do.
 pub fn tmux() -> CliResult<String> {
     let command = if cfg!(target_os = "macos") { "brew install tmux" } else { "sudo apt install tmux" };
-    if !is_installed("tmux") {
+    if find_program("tmux").is_none() {
         let hint = format!("install tmux 3.2 or later, for example with `{command}`");
         return Err(CliError::new("tmux is not on PATH, and clisbot runs agents in it").hint(hint));
     }

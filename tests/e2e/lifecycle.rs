@@ -35,7 +35,7 @@ impl World {
     pub fn path_with(&self, programs: &[&str]) -> PathBuf {
         let dir = tempfile::tempdir_in(self.root()).unwrap().keep();
         for program in programs {
-            symlink(clisbot::daemon::find_program(program).unwrap(), dir.join(program)).unwrap();
+            symlink(clisbot::os::find_program(program).unwrap(), dir.join(program)).unwrap();
         }
         dir
     }

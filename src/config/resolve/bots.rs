@@ -14,7 +14,7 @@ use crate::{
         ids::{dm_id, group_id, user_id},
         path::{KeyPath, Problem, quoted, suggestion},
         schema::{self, Name, Transport, span},
-        variables::{api_url, referenced_variable},
+        variables::{api_url, referenced_variable, variable},
     },
     events::{
         AgentId, AgentSettings, BotId, BotName, BotSettings, BusyMode, ChannelName, ChatId, Layer, Policy,
