@@ -1,4 +1,4 @@
-//! Accepting connections, within limits on their number and on how long they may say nothing.
+//! Accepting connections, within limits on their number and on how long they may stall.
 
 use std::{io, net::SocketAddr, pin::pin, time::Duration};
 
@@ -13,6 +13,7 @@ use tokio::{
     sync::watch,
     task::{JoinHandle, JoinSet},
 };
+use tokio_io_timeout::TimeoutWriter;
 
 use super::Refused;
 
@@ -21,7 +22,7 @@ const MAX_HEAD: usize = 64 << 10;
 #[derive(Clone, Copy)]
 struct Limits {
     connections: usize,
-    /// For a request's whole head, from the connection's opening or from its last answer.
+    /// For a request's whole head, from the connection's opening or from its last answer, and for each write.
     patience: Duration,
 }
 
@@ -69,6 +70,9 @@ async fn accept(mut listener: TcpListener, limits: Limits, routes: Router, mut c
             Some(_) = served.join_next() => {}
             Some(_) = turned_away.join_next() => {}
             (stream, _) = Listener::accept(&mut listener) => {
+                let _ = stream.set_nodelay(true);
+                let mut stream = TimeoutWriter::new(stream);
+                stream.set_timeout(Some(limits.patience));
                 if served.len() < limits.connections {
                     served.spawn(converse(stream, http.clone(), routes.clone(), closed.clone()));
                 } else if turned_away.len() < limits.connections {
@@ -79,9 +83,14 @@ async fn accept(mut listener: TcpListener, limits: Limits, routes: Router, mut c
     }
 }
 
-async fn converse(stream: TcpStream, http: http1::Builder, routes: Router, mut closed: watch::Receiver<()>) {
-    let _ = stream.set_nodelay(true);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+async fn converse(
+    stream: TimeoutWriter<TcpStream>,
+    http: http1::Builder,
+    routes: Router,
+    mut closed: watch::Receiver<()>,
+) {
+    let mut connection =
+        pin!(http.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(routes)));
     tokio::select! {
         _ = connection.as_mut() => return,
         _ = closed.changed() => connection.as_mut().graceful_shutdown(),
@@ -93,8 +102,11 @@ async fn converse(stream: TcpStream, http: http1::Builder, routes: Router, mut c
 mod tests {
     use std::net::Ipv4Addr;
 
+    use axum::body::Body;
+    use futures_util::stream;
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
+        sync::{mpsc, oneshot},
         time::{sleep, timeout},
     };
 
@@ -111,6 +123,14 @@ mod tests {
 
     async fn connect(server: &Server) -> TcpStream {
         TcpStream::connect(server.address).await.unwrap()
+    }
+
+    /// Without yielding to the server, so that no load can make the request late.
+    fn ask_at_once(server: &Server) -> TcpStream {
+        let mut stream = std::net::TcpStream::connect(server.address).unwrap();
+        io::Write::write_all(&mut stream, KEPT_ALIVE.as_bytes()).unwrap();
+        stream.set_nonblocking(true).unwrap();
+        TcpStream::from_std(stream).unwrap()
     }
 
     /// All that comes until the server hangs up.
@@ -140,11 +160,26 @@ mod tests {
         for unfinished in ["", "GET / HTTP/1.1\r\nhost"] {
             assert_eq!(ask(connect(&server).await, unfinished).await, "");
         }
-        // Written without yielding to the server, so that no load can make the request late.
-        let mut stream = std::net::TcpStream::connect(server.address).unwrap();
-        io::Write::write_all(&mut stream, KEPT_ALIVE.as_bytes()).unwrap();
-        stream.set_nonblocking(true).unwrap();
-        assert!(ask(TcpStream::from_std(stream).unwrap(), "").await.starts_with("HTTP/1.1 200"));
+        assert!(ask(ask_at_once(&server), "").await.starts_with("HTTP/1.1 200"));
+    }
+
+    #[tokio::test]
+    async fn a_client_that_stops_reading_is_hung_up_on() {
+        let (streaming, mut streams) = mpsc::unbounded_channel();
+        let endless = async move || {
+            let (alive, ended) = oneshot::channel::<()>();
+            streaming.send(ended).unwrap();
+            Body::from_stream(stream::repeat_with(move || {
+                let _ = &alive;
+                io::Result::Ok(vec![0; 1 << 16])
+            }))
+        };
+        let limits = Limits { patience: Duration::from_millis(100), ..LIMITS };
+        let routes = Router::new().fallback(endless);
+        let server = Server::within(limits, (Ipv4Addr::LOCALHOST, 0).into(), routes).await.unwrap();
+        let _unread = ask_at_once(&server);
+        let ended = timeout(Duration::from_secs(60), streams.recv().await.unwrap());
+        assert!(ended.await.expect("the connection was left open").is_err());
     }
 
     #[tokio::test]
