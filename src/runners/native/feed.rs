@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     fs::{self, File},
-    io::{BufRead, BufReader, Seek, SeekFrom},
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
     path::PathBuf,
 };
 
@@ -13,6 +13,9 @@ use crate::runners::{
     hook::signal::{Signal, SignalDir},
     profiles::{Fact, Reader},
 };
+
+/// Only a tool's output or an image comes near this, and neither is a fact.
+const MAX_RECORD_BYTES: u64 = 32 << 20;
 
 /// How far the feed was read.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -82,12 +85,33 @@ impl Feed {
             file.seek(SeekFrom::Start(self.position.offset)).ok()?;
             self.open = Some(BufReader::new(file));
         }
-        let mut line = Vec::new();
-        if self.open.as_mut()?.read_until(b'\n', &mut line).is_err() || !line.ends_with(b"\n") {
+        let Some((line, length)) = whole_line(self.open.as_mut()?, MAX_RECORD_BYTES) else {
             self.open = None;
             return None;
-        }
-        self.position.offset += line.len() as u64;
+        };
+        self.position.offset += length;
         Some(line)
+    }
+}
+
+/// The next line and its length, once it has its end. One that is longer than `limit` reads as empty.
+fn whole_line(transcript: &mut impl BufRead, limit: u64) -> Option<(Vec<u8>, u64)> {
+    let (mut line, mut length) = (Vec::new(), 0);
+    while !line.ends_with(b"\n") {
+        line.clear();
+        length += transcript.take(limit).read_until(b'\n', &mut line).ok().filter(|read| *read > 0)? as u64;
+    }
+    Some((if length > limit { Vec::new() } else { line }, length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_past_the_limit_is_stepped_over_and_an_unfinished_one_waits() {
+        let transcript = &mut &b"one\nfar too long\ntwo\nunfinished"[..];
+        let lines: Vec<_> = std::iter::from_fn(|| whole_line(transcript, 4)).collect();
+        assert_eq!(lines, [(b"one\n".into(), 4), (Vec::new(), 13), (b"two\n".into(), 4)]);
     }
 }
