@@ -11,7 +11,7 @@ use super::{
 };
 
 /// The version of the reducers' rules, logged at every start.
-pub const RULES: u16 = 1;
+pub const RULES: u16 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {

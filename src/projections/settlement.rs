@@ -223,7 +223,7 @@ impl Session {
         for address in &output.to {
             let Some(capabilities) = context.capabilities(address) else { continue };
             let mut parts = match output.from_pane {
-                true => render::plain(&output.text, capabilities),
+                true => render::printed(&output.text, capabilities),
                 false => render::markdown(&output.text, capabilities),
             };
             if parts.is_empty() {

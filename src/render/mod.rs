@@ -8,6 +8,7 @@ mod document;
 mod from_html;
 mod from_markdown;
 mod from_mrkdwn;
+mod from_terminal;
 mod limits;
 pub mod page;
 mod split;
@@ -99,6 +100,15 @@ pub fn code(text: &str, capabilities: &Capabilities) -> Vec<Part> {
 /// Text to be shown letter for letter.
 pub fn plain(text: &str, capabilities: &Capabilities) -> Vec<Part> {
     Room::for_text(capabilities).plain(text)
+}
+
+/// As `plain`, but what a program printed between fences is a code block, where there are such.
+pub fn printed(text: &str, capabilities: &Capabilities) -> Vec<Part> {
+    let room = Room::for_text(capabilities);
+    match from_terminal::read(text, room) {
+        Some(document) if room.markup != Markup::Plain => room.marked(&document),
+        _ => room.plain(text),
+    }
 }
 
 /// The same words without markup, for a part that the platform rejected.

@@ -52,6 +52,19 @@ fn blocks_of(text: &str, input: InputFormat) -> Vec<Vec<Value>> {
 }
 
 #[test]
+fn only_what_a_program_fenced_is_marked() {
+    let shown = |text, markup| printed(text, &channel(markup));
+    let text = "a_b *c* <d>\n```py\nif a < 1:\n  ``` x\n```\n# e";
+    let html = "a_b *c* &lt;d&gt;\n<pre><code class=\"language-py\">if a &lt; 1:\n  ``` x</code></pre>\n# e";
+    assert_eq!(shown(text, Markup::Html), [Part::Marked(html.into())]);
+    assert_eq!(shown(text, Markup::Plain), [Part::Plain(text.into())]);
+    assert_eq!(texts(shown("````\n```\na\n```\n````", Markup::Html)), ["<pre>```\na\n```</pre>"]);
+    for unfenced in ["*a*", "```\nopen", "```\n```", "```see this\na\n```\nb\n```", "``\na\n``"] {
+        assert_eq!(shown(unfenced, Markup::Html), [Part::Plain(unfenced.into())]);
+    }
+}
+
+#[test]
 fn each_markup_spells_the_same_answer_its_own_way() {
     let answer = "\u{feff}## Done\r\n**a** _b_ ~~c~~ `x<y`\r\n[docs](https://e.io/?a&b)\r\n\r\n> q\r\n\r\n```rs\r\n1 & 2\r\n```";
     for (markup, expected) in [

@@ -76,6 +76,17 @@ proptest! {
     }
 
     #[test]
+    fn printed_text_fits_and_loses_no_word((text, words) in soup(), limit in 150..900_u32) {
+        let text = format!("{text}\n```\ncode\n```\n{text}");
+        for markup in MARKUPS {
+            let capabilities = narrow(markup, limit);
+            printed(&text, &capabilities).iter().for_each(|part| judge(part, &capabilities));
+        }
+        let shown = texts(printed(&text, &channel(Markup::Html))).concat();
+        prop_assert_eq!(words.iter().find(|word| !shown.contains(*word)), None, "{}", shown);
+    }
+
+    #[test]
     fn escaped_and_fenced_text_shows_letter_for_letter((text, _) in soup()) {
         let read = |markdown: String| from_markdown::read(&markdown, blocks::SECTION).text;
         let text = text.replace('\r', "");
