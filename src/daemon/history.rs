@@ -41,10 +41,12 @@ pub async fn prune_daily(worker: Rc<Worker>) -> Result {
         let (log, now) = found.await?;
         due = now + DAY;
         let Some(retention) = worker.config().retention else { continue };
-        match task::spawn_blocking(move || log.prune(Timestamp(now.0.saturating_sub(retention)))).await? {
+        let cutoff = Timestamp(now.0.saturating_sub(retention));
+        match task::spawn_blocking(move || log.prune(cutoff)).await? {
             Ok(0) => {}
             Ok(removed) => tracing::info!("retention removed {removed} records"),
             Err(error) => tracing::warn!("retention failed: {error}"),
         }
+        worker.remove_mailboxes_unused_since(cutoff).await;
     }
 }

@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{
@@ -20,7 +21,7 @@ use tokio::{
 use super::{Result, outgoing, requests::Stored, worker::Worker};
 use crate::{
     config::Home,
-    events::{Caller, Request, SessionKey},
+    events::{Caller, Request, SessionKey, Timestamp},
     projections::views::{self, Having},
     protocol::{Call, Reply, SessionDirs, mailbox::Entry},
 };
@@ -84,6 +85,10 @@ fn name_of(dirs: &SessionDirs) -> PathBuf {
     dirs.root().file_name().unwrap_or_default().into()
 }
 
+fn has_calls(dirs: &SessionDirs) -> bool {
+    !Entry::waiting_in(&dirs.mailbox()).is_empty()
+}
+
 /// The config's path, and the file behind it if that is a link.
 fn config_files(home: &Home) -> Vec<PathBuf> {
     let behind = home.config.canonicalize().ok().filter(|_| home.config.is_symlink());
@@ -133,17 +138,32 @@ impl Worker {
         let live = live.await?;
         join_all(live.iter().flatten().map(|live| self.clone().drain(self.mailbox(&live.key).0))).await;
 
-        let (worker, parent) = (self.clone(), SessionDirs::parent(&self.home.state));
+        let (worker, state) = (self.clone(), self.home.state.clone());
         let with_calls = task::spawn_blocking(move || {
-            let all =
-                fs::read_dir(parent).into_iter().flatten().flatten().map(|dir| SessionDirs::at(dir.path()));
-            let with_calls = all.filter(|dirs| !Entry::waiting_in(&dirs.mailbox()).is_empty());
-            with_calls.filter_map(|dirs| dirs.session().ok()).collect::<Vec<_>>()
+            SessionDirs::all(&state)
+                .filter(has_calls)
+                .filter_map(|dirs| dirs.session().ok())
+                .collect::<Vec<_>>()
         });
         task::spawn_local(async move {
             with_calls.await.iter().flatten().for_each(|session| worker.open_mailbox(session));
         });
         Ok(())
+    }
+
+    /// A conversation that goes on has its folder made again. On this thread none is opened meanwhile.
+    pub async fn remove_mailboxes_unused_since(&self, cutoff: Timestamp) {
+        for dirs in SessionDirs::all(&self.home.state) {
+            let used = dirs.root().metadata().and_then(|folder| folder.modified());
+            if used.is_ok_and(|used| Timestamp::from(DateTime::<Utc>::from(used)) < cutoff)
+                && !self.mailboxes.open.borrow().contains_key(&name_of(&dirs))
+                && !has_calls(&dirs)
+                && let Err(error) = fs::remove_dir_all(dirs.root())
+            {
+                tracing::warn!("cannot remove {}: {error}", dirs.root().display());
+            }
+            task::yield_now().await;
+        }
     }
 
     pub async fn follow_mailboxes(self: Rc<Self>, mut changes: mpsc::UnboundedReceiver<Change>) {

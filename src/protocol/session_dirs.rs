@@ -1,8 +1,7 @@
 //! The files through which one conversation's agent and the daemon talk.
 
 use std::{
-    fs::{self},
-    io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -23,16 +22,20 @@ pub struct SessionDirs {
 }
 
 impl SessionDirs {
-    /// The directory that holds every conversation's.
-    pub fn parent(state_dir: &Path) -> PathBuf {
+    fn parent(state_dir: &Path) -> PathBuf {
         state_dir.join("conversations")
+    }
+
+    /// Every conversation's.
+    pub fn all(state_dir: &Path) -> impl Iterator<Item = Self> + use<> {
+        fs::read_dir(Self::parent(state_dir)).into_iter().flatten().flatten().map(|dir| Self::at(dir.path()))
     }
 
     pub fn new(state_dir: &Path, session: &SessionKey) -> Self {
         Self::at(Self::parent(state_dir).join(hex::encode(&Sha256::digest(session.as_str())[..10])))
     }
 
-    pub fn at(root: PathBuf) -> Self {
+    fn at(root: PathBuf) -> Self {
         Self { root }
     }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::{
     FOREGROUND,
     Person::{Member, Owner},
-    Simulator, World,
+    Simulator, World, eventually,
     telegram::Telegram,
 };
 
@@ -153,4 +153,21 @@ fn a_jump_forward_is_noticed_with_nothing_else_to_wake_the_daemon() {
         .wait("the last write", || fs::read_to_string(&sessions).ok().filter(|all| all.contains("\"idle\"")));
     world.move_clock("+400d");
     world.board().wait("the second tick", || (world.ticks() == 2).then_some(()));
+}
+
+#[test]
+fn retention_removes_old_mailboxes_but_none_in_use_or_with_a_call() {
+    let Some(world) = World::with_movable_clock(json!({})) else { return };
+    let dm = world.sim.dm(Owner, "[[wait gate]] [[say late]]");
+    world.reached("gate");
+    let folders = world.home().join("state/conversations");
+    let in_use = fs::read_dir(&folders).unwrap().next().unwrap().unwrap().path();
+    let [unused, with_call] = ["unused", "with-call"].map(|name| folders.join(name).join("mailbox"));
+    [&unused, &with_call].into_iter().try_for_each(fs::create_dir_all).unwrap();
+    fs::write(with_call.join("1.call"), "").unwrap();
+    world.move_clock("+15d");
+    world.open("gate");
+    world.board().sees(&dm, "late");
+    eventually("the folder to go", || (!unused.exists()).then_some(()));
+    assert!(in_use.exists() && with_call.exists());
 }
