@@ -7,7 +7,9 @@ mod binary;
 mod workload;
 
 use std::{
-    env, fs,
+    env,
+    fs::{self, DirEntry, File},
+    io,
     os::unix::net::UnixStream,
     path::Path,
     process::{Command, Stdio},
@@ -27,6 +29,20 @@ const PEOPLE: u64 = 50;
 const MOST_STEADY: usize = 400_000;
 const MIB: f64 = (1 << 20) as f64;
 
+/// sled reads all that was written since it was last opened. For a `First` start, that is the whole log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Start {
+    First,
+    Later,
+}
+
+/// Left to itself, the page cache holds all of a small log and only part of a large one.
+#[derive(Clone, Copy, Debug)]
+enum Cache {
+    Filled,
+    Dropped,
+}
+
 fn main() {
     // `cargo test --all-targets` runs it too, without `--bench`.
     let usual = if env::args().any(|argument| argument == "--bench") { 1_000_000 } else { 5000 };
@@ -43,9 +59,9 @@ fn main() {
     let took = timed(|| generate(&path, events, 64, None));
     println!("{events} events from {PEOPLE} people, generated in {took:.1?}");
     report_disk("all kept", &path);
-    // sled reads all that was written since it was last opened, so the first start is the slowest.
-    for start in ["first", "second"] {
-        report_start(start, home);
+    for cache in [Cache::Dropped, Cache::Filled] {
+        report_start(Start::First, cache, home);
+        report_start(Start::Later, cache, home);
     }
     println!("replay --latest, daemon stopped: {:.1?}", median(home, &["replay", "--latest"]));
     for arguments in [
@@ -63,7 +79,7 @@ fn main() {
     let took = timed(|| generate(&steady, events, 1, Some(HOUR)));
     println!("{events} events one by one, pruned hourly: {:.0?} each", took / events as u32);
     report_disk("steady", &steady);
-    report_start("steady", &home.join("steady"));
+    report_start(Start::First, Cache::Filled, &home.join("steady"));
 }
 
 fn generate(path: &Path, events: usize, at_once: usize, keep: Option<Millis>) {
@@ -93,9 +109,40 @@ fn report_disk(label: &str, path: &Path) {
     println!("disk, {label}: {:.1} MiB", fs::metadata(path.join("db")).unwrap().len() as f64 / MIB);
 }
 
-fn report_start(label: &str, home: &Path) {
+fn report_start(start: Start, cache: Cache, home: &Path) {
     // The generated times must not expire while it is measured.
     fs::write(home.join("clisbot.json"), r#"{"app":{"control":{"retention":{"paneDays":0}}}}"#).unwrap();
+    let mut rounds = [(); 3].map(|()| {
+        prepare(start, cache, &home.join("state/events"));
+        measure_start(home)
+    });
+    rounds.sort_by_key(|(took, ..)| *took);
+    let (took, memory, latest) = rounds[1];
+    println!(
+        "{start:?} start, cache {cache:?}, until `status` answers: {took:.1?}, {memory:.1} MiB; \
+         replay --latest through it: {latest:.1?}"
+    );
+}
+
+fn prepare(start: Start, cache: Cache, log: &Path) {
+    let is_checkpoint = |file: &DirEntry| file.file_name().to_string_lossy().starts_with("snap.");
+    if start == Start::First {
+        for checkpoint in fs::read_dir(log).unwrap().flatten().filter(is_checkpoint) {
+            fs::remove_file(checkpoint.path()).unwrap();
+        }
+    }
+    let mut data = File::open(log.join("db")).unwrap();
+    match cache {
+        Cache::Filled => drop(io::copy(&mut data, &mut io::sink()).unwrap()),
+        #[cfg(target_os = "linux")]
+        Cache::Dropped => rustix::fs::fadvise(&data, 0, None, rustix::fs::Advice::DontNeed).unwrap(),
+        #[cfg(not(target_os = "linux"))]
+        Cache::Dropped => println!("only Linux can drop a file from the cache"),
+    }
+}
+
+/// The time until `status` answers, the memory then, and the time of `replay --latest`.
+fn measure_start(home: &Path) -> (Duration, f64, Duration) {
     let began = Instant::now();
     let mut daemon = clisbot(home, &["start", "--foreground"]).stderr(Stdio::null()).spawn().unwrap();
     while UnixStream::connect(home.join("state/control.sock")).is_err() {
@@ -103,13 +150,10 @@ fn report_start(label: &str, home: &Path) {
         thread::sleep(Duration::from_millis(1));
     }
     clisbot(home, &["status"]).status().unwrap();
-    let (took, memory) = (began.elapsed(), resident(daemon.id()));
-    let latest = median(home, &["replay", "--latest"]);
-    println!(
-        "{label} start, until `status` answers: {took:.1?}, {memory:.1} MiB; replay --latest through it: {latest:.1?}"
-    );
+    let figures = (began.elapsed(), resident(daemon.id()), median(home, &["replay", "--latest"]));
     kill_process(Pid::from_child(&daemon), Signal::TERM).unwrap();
     daemon.wait().unwrap();
+    figures
 }
 
 /// With no token and no bot in its config, it calls no platform.
