@@ -105,7 +105,7 @@ pub fn parse(text: &str, route: &Effective) -> Option<Command> {
     })
 }
 
-/// Whether a word, in lower case, can change what a command does. Redaction keeps those.
+/// Whether a word, in lower case, can change what a command does. Redaction makes no stand-in of those.
 pub fn is_command_word(word: &str) -> bool {
     const ARGUMENTS: &str = "all always am app at auto brief cancel capture-pane channel clear every for force full \
                              latest list loop-start mention-only message-tool none off on paused pm reject times";

@@ -20,10 +20,14 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::Line;
+use super::{Line, command_words};
 use crate::{
     events::*,
-    projections::{State, commands::is_command_word, wording::parse_duration},
+    projections::{
+        State,
+        commands::{self, Command, is_command_word},
+        loops::{self, LoopCommand},
+    },
 };
 
 /// What the reducers put in session keys or look for in roles and links.
@@ -46,26 +50,39 @@ impl Redactor {
     pub fn redact(&mut self, record: &mut Record) -> serde_json::Result<bool> {
         let on_record = std::mem::take(&mut record.decisions);
         self.words.get_mut().learn(&record.event);
-        let head = command_in(&mut record.event)
-            .map(|(text, needs_prefix)| command_head(text, needs_prefix).to_owned());
+        let original = command_in(&mut record.event).cloned();
         let line =
             Replacing { value: serde_json::to_value(Line::from(record.clone()))?, words: Some(&self.words) };
         *record = Line::deserialize(line)?.into();
-        if let (Some(head), Some((text, _))) = (head, command_in(&mut record.event)) {
-            text.replace_range(..head.len(), &head);
+        if let Some(original) = original {
+            self.restore_command(&original, &mut record.event);
         }
         record.decisions = self.state.apply(record.seq, record.at, &record.actor, &record.event);
         Ok(record.decisions.len() == on_record.len()
             && record.decisions.iter().zip(&on_record).all(|(a, b)| are_alike(&a.effect, &b.effect)))
     }
+
+    fn restore_command(&self, original: &str, event: &mut Event) {
+        let chat = match event {
+            Event::Inbound(inbound) => Some(self.state.context.route(&inbound.address)),
+            _ => None,
+        };
+        let read = |text: &str| match &chat {
+            Some(route) => commands::parse(text, route.as_ref()?),
+            None => loops::wish(text).ok().map(|wish| Command::Loop(LoopCommand::Create(wish))),
+        };
+        if let Some(text) = command_in(event) {
+            command_words::restore(original, text, read);
+        }
+    }
 }
 
-/// Text that may be a command, and whether it takes a prefix to be one.
-fn command_in(event: &mut Event) -> Option<(&mut String, bool)> {
+/// Text that may be a command, or what would follow `/loop` in one.
+fn command_in(event: &mut Event) -> Option<&mut String> {
     match event {
-        Event::Inbound(inbound) => Some((&mut inbound.text, true)),
+        Event::Inbound(inbound) => Some(&mut inbound.text),
         Event::Request(request) => match &mut request.operation {
-            Operation::CreateLoop(new) => Some((&mut new.expression, false)),
+            Operation::CreateLoop(new) => Some(&mut new.expression),
             _ => None,
         },
         _ => None,
@@ -163,25 +180,6 @@ impl Words {
         self.stand_ins.insert(word, stand_in.clone());
         stand_in
     }
-}
-
-/// A command's name, and the keywords, times and ids that follow it.
-fn command_head(text: &str, needs_prefix: bool) -> &str {
-    let name = text.trim_start().trim_start_matches(|letter: char| letter.is_ascii_punctuation());
-    if needs_prefix && name.len() == text.trim_start().len() {
-        return "";
-    }
-    let is_syntax = |word: &&str| {
-        let word = word.trim().to_ascii_lowercase();
-        let is_number =
-            word.len() <= 5 && word.chars().all(|letter| letter.is_ascii_digit() || letter == ':');
-        let is_loop_id = word.len() == 8 && word.chars().all(|letter| letter.is_ascii_hexdigit());
-        let is_id =
-            word.starts_with('#') && word.parse::<RunId>().is_ok() || is_loop_id && text.contains("cancel");
-        is_number || is_id || parse_duration(&word).is_some() || is_command_word(&word)
-    };
-    let kept: usize = name.split_inclusive(char::is_whitespace).take_while(is_syntax).map(str::len).sum();
-    &text[..text.len() - name.len() + kept]
 }
 
 /// Reads a JSON value, replacing its strings. Only a deserializer can tell those from the names of
