@@ -73,6 +73,7 @@ impl Store {
                 return Err(LogError::Locked(path.into()));
             }
             Err(_) if damage::remove_damaged_aids(path)? => return Self::open(path),
+            Err(error @ sled::Error::Corruption { .. }) => return Err(unreadable(1, error)),
             opened => opened?,
         };
         for entry in fs::read_dir(path)? {
@@ -163,7 +164,18 @@ impl Store {
     }
 
     pub fn last_key(&self, shelf: Shelf) -> Result<Option<Seq>> {
-        Ok(self.range(shelf, 0..=Seq::MAX).keys().next_back().transpose()?.as_deref().and_then(seq_of))
+        match self.range(shelf, 0..=Seq::MAX).keys().next_back().transpose() {
+            Ok(key) => Ok(key.as_deref().and_then(seq_of)),
+            Err(error) => Err(unreadable(self.first_unreadable(), error)),
+        }
+    }
+
+    fn first_unreadable(&self) -> Seq {
+        let mut seq = 1;
+        while let Ok(Some(last)) = self.key_from(Shelf::Summaries, seq) {
+            seq = last + 1;
+        }
+        seq
     }
 
     pub fn clear(&self, shelf: Shelf, seqs: RangeInclusive<Seq>, writes: &mut Writes) -> Result<()> {

@@ -156,7 +156,8 @@ fn a_flipped_bit_anywhere_in_the_data_file_is_harmless_or_reported() {
         }
         let output = home.run(&["replay", "--check"]);
         let error = String::from_utf8_lossy(&output.stderr);
-        assert!(output.stdout == whole.as_bytes() || error.contains("clisbot log restore"), "{output:?}");
+        let is_explained = error.contains('#') && error.contains("clisbot log restore");
+        assert!(output.stdout == whole.as_bytes() || is_explained, "{output:?}");
         reported += usize::from(!output.status.success());
     }
     assert!(reported > 0);
