@@ -1,5 +1,6 @@
 //! The `clisbot` command line.
 
+mod audited;
 mod error;
 mod history;
 mod manage;

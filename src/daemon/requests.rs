@@ -26,7 +26,7 @@ pub fn address_in(operation: &mut Operation) -> Option<&mut Address> {
         Operation::Act { to: address, .. } | Operation::Enqueue { at: address, .. } => Some(address),
         Operation::CreateLoop(new) => Some(&mut new.at),
         Operation::ClearQueue(address) | Operation::CancelLoops { at: address, .. } => address.as_mut(),
-        Operation::Pair { .. } | Operation::Authorize { .. } => None,
+        Operation::Pair { .. } | Operation::Authorize { .. } | Operation::Failed { .. } => None,
     }
 }
 

@@ -57,6 +57,11 @@ pub enum Operation {
         command: String,
         needs: Permission,
     },
+    /// Such a command says afterwards that it did not work, for the audit.
+    Failed {
+        command: String,
+        cause: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

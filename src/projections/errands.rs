@@ -72,12 +72,22 @@ impl Then {
 pub struct Errands {
     open: BTreeMap<ErrandId, (Errand, Then)>,
     unsent: Vec<ErrandId>,
+    /// The chat commands whose outcome is an errand's.
+    deeds: BTreeMap<ErrandId, Deed>,
 }
 
 impl Errands {
     pub fn add(&mut self, id: ErrandId, errand: Errand, then: Then) {
         self.open.insert(id, (errand, then));
         self.unsent.push(id);
+    }
+
+    pub fn newest(&self) -> Option<ErrandId> {
+        self.open.keys().next_back().copied()
+    }
+
+    pub fn audit_when_done(&mut self, id: ErrandId, deed: Deed) {
+        self.deeds.insert(id, deed);
     }
 
     /// Everything is sent again, but for shell commands: those are given back, to be failed.
@@ -123,11 +133,30 @@ impl State {
     pub(super) fn on_errand_done(&mut self, id: ErrandId, result: Result<String, String>) {
         self.timers.set(Timer::Errand(id), None);
         let Some((errand, then)) = self.context.errands.open.remove(&id) else { return };
+        let outcome = result.as_ref().map_err(String::clone).map(|report| match errand {
+            Errand::Shell { .. } => format!("exit code {}", code_and_output(report).0),
+            _ => "done".into(),
+        });
+        let outcome = self.follow_up(then, errand, result).and(outcome);
+        if let Some(deed) = self.context.errands.deeds.remove(&id) {
+            let outcome = outcome.unwrap_or_else(|cause| format!("failed: {}", excerpt(&cause, 500)));
+            self.context.step.audit(deed, outcome);
+        }
+    }
+
+    /// Fails if what the errand was for does.
+    fn follow_up(
+        &mut self,
+        then: Then,
+        errand: Errand,
+        result: Result<String, String>,
+    ) -> Result<(), String> {
         let failed = |what: &str, cause: String| format!("{what} failed: {}", escaped(&excerpt(&cause, 500)));
         let (address, text) = match (then, errand) {
             (Then::Respond { request, done }, _) => {
                 let receipt = result.map_or_else(Receipt::Refused, |_| Receipt::Done(done));
-                return self.context.step.respond(&request, receipt, "the errand ended");
+                self.context.step.respond(&request, receipt, "the errand ended");
+                return Ok(());
             }
             (Then::Confirm { address, done }, _) => {
                 (address, result.map_or_else(|cause| failed("Saving the config", cause), |_| done))
@@ -140,7 +169,10 @@ impl State {
                 (address, result.map_or_else(|cause| failed("Reading the screen", cause), show))
             }
             (Then::ShowDiff { address }, _) => match result.as_ref().map(|report| report.split_once('\n')) {
-                Ok(Some((patch, summary))) => return self.show_diff(&address, patch, summary),
+                Ok(Some((patch, summary))) => {
+                    self.show_diff(&address, patch, summary);
+                    return Ok(());
+                }
                 Ok(None) => (address, "There are no changes.".into()),
                 Err(cause) => (address, failed("Reading the changes", cause.clone())),
             },
@@ -155,7 +187,7 @@ impl State {
                 if let Some((session, context)) = self.session(&place.session) {
                     session.on_fetched(context, prompt, nth, result);
                 }
-                return;
+                return Ok(());
             }
             (Then::StartLoop(order), _) => return self.on_loop_file(*order, result),
             (Then::Adopt { address }, Errand::FindCliSession { place, id }) => {
@@ -164,11 +196,17 @@ impl State {
                     _ => Err("this conversation has another agent now".into()),
                 });
                 let done = format!("This conversation now continues session `{id}`.");
-                (address, adopted.map_or_else(|cause| failed("Adopting the session", cause), |()| done))
+                let text =
+                    adopted.clone().map_or_else(|cause| failed("Adopting the session", cause), |()| done);
+                self.context.say(&address, &text, "command answered");
+                return adopted;
             }
-            (Then::Nothing | Then::ShowShell { .. } | Then::Attach { .. } | Then::Adopt { .. }, _) => return,
+            (Then::Nothing | Then::ShowShell { .. } | Then::Attach { .. } | Then::Adopt { .. }, _) => {
+                return Ok(());
+            }
         };
         self.context.say(&address, &text, "command answered");
+        Ok(())
     }
 
     fn show_diff(&mut self, address: &Address, patch: &str, summary: &str) {
@@ -183,8 +221,12 @@ impl State {
     }
 }
 
+fn code_and_output(report: &str) -> (&str, &str) {
+    report.split_once('\n').unwrap_or((report, ""))
+}
+
 fn shell_report(command: &str, report: &str) -> String {
-    let (code, output) = report.split_once('\n').unwrap_or((report, ""));
+    let (code, output) = code_and_output(report);
     let output = output.trim_end();
     let shown = tail(output, MOST_SHELL_OUTPUT);
     let cut = if shown.len() < output.len() { "[earlier output left out]\n" } else { "" };

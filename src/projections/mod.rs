@@ -59,7 +59,7 @@ use self::{
 use crate::events::*;
 
 /// Changes whenever `State`'s shape does, so that an older snapshot is rebuilt.
-pub const SNAPSHOT_VERSION: u32 = 4;
+pub const SNAPSHOT_VERSION: u32 = 5;
 
 /// Drive it like this: `admit` an inbound message; `apply` the event; append the record with its
 /// decisions; sync; carry the decisions out; when its `Alarm` rings, apply `Event::Timer`.

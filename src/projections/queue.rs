@@ -164,11 +164,8 @@ impl Session {
                 let notice = "The agent is still working, so that message was not passed on. \
                               Follow it with /attach or /watch every 30s, end it with /stop, or use /queue.";
                 context.say(&prompt.address, notice, "busy, and the mode is reject");
-                context.step.audit(
-                    self.prompt_deed(&prompt, Action::Prompt).refused(),
-                    "busy, and the mode is reject",
-                );
-                self.cancel(context, prompt, "cancelled: the session is busy");
+                let deed = self.prompt_deed(&prompt, Action::Prompt).refused();
+                self.cancel_as(context, prompt, deed, "cancelled: busy, and the mode is reject");
             }
             Placement::Steer { .. } | Placement::Queue | Placement::QueueQuietly => {
                 let position = self.queue.len() + 1;
@@ -244,6 +241,10 @@ impl Session {
     pub fn on_steer_deferred(&mut self, context: &mut Context, id: PromptId) {
         if let Some(steer) = self.take_steer(id) {
             let has_to_wait = self.run.is_some();
+            context.step.audit(
+                self.prompt_deed(&steer.prompt, Action::Queue),
+                "not taken as a steer, so it runs next",
+            );
             self.put_at_front(context, steer.prompt, has_to_wait);
         }
     }
@@ -258,7 +259,8 @@ impl Session {
         if let Some(run) = self.run.as_mut().filter(|current| current.id == run) {
             run.rights = run.rights.shared_with(prompt.rights);
         }
-        self.cancel(context, prompt, "cancelled: its arrival is unconfirmed");
+        let deed = Deed { run: Some(run), ..self.prompt_deed(&prompt, Action::Steer) };
+        self.cancel_as(context, prompt, deed, "cancelled: its arrival is unconfirmed");
     }
 
     /// An agent may take a steer only after a long tool call, so the wait is bounded from the run's end.
@@ -346,13 +348,19 @@ impl Session {
         count
     }
 
-    pub fn cancel(&self, context: &mut Context, mut prompt: Prompt, reason: &'static str) {
+    pub fn cancel(&self, context: &mut Context, prompt: Prompt, reason: &'static str) {
+        let deed = self.prompt_deed(&prompt, Action::Prompt);
+        self.cancel_as(context, prompt, deed, reason);
+    }
+
+    fn cancel_as(&self, context: &mut Context, mut prompt: Prompt, deed: Deed, reason: &'static str) {
+        context.step.audit(deed, reason);
         self.note(context, prompt.id, Note::Cancelled, reason);
         close_receipt(context, &mut prompt, "Cancelled.");
         finish_with(context, &prompt);
     }
 
-    fn prompt_deed(&self, prompt: &Prompt, action: Action) -> Deed {
+    pub fn prompt_deed(&self, prompt: &Prompt, action: Action) -> Deed {
         Deed { run: Some(prompt.id), ..self.deed(&prompt.sender, &prompt.address, action, &prompt.text) }
     }
 }

@@ -103,6 +103,17 @@ fn a_token_that_the_platform_refuses_replaces_no_saved_one() {
 }
 
 #[test]
+fn the_audit_shows_that_a_command_failed() {
+    let scratch = Scratch::with(SEEDED);
+    scratch.ok("agents add docs --cli codex");
+    scratch.refuses("agents add docs --cli codex", "exists");
+    let rows = scratch.json("audit --action operate");
+    let outcomes: Vec<_> =
+        rows.as_array().unwrap().iter().filter_map(|row| row["outcome"].as_str()).collect();
+    assert!(matches!(outcomes[..], ["allowed", "allowed", last] if last.starts_with("failed: ")), "{rows}");
+}
+
+#[test]
 fn no_command_prints_a_token() {
     let bot = json!({"botToken": SECRET, "bot_token": SECRET, "webhookSecret": SECRET});
     let mut scratch =

@@ -89,6 +89,12 @@ fn start_detaches_and_agents_outlive_restart_and_stop_but_not_a_hard_stop() {
     assert!(world.tmux(&["has-session"]).status.success());
     assert!(world.ok(&["stop", "--hard"]).contains("not running"));
     assert!(!world.tmux(&["has-session"]).status.success());
+    let rows: Vec<Value> =
+        serde_json::from_str(&world.ok(&["audit", "--action", "operate", "--json"])).unwrap();
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| &row["text"])),
+        ["start", "restart", "stop", "stop --hard"]
+    );
 }
 
 #[test]

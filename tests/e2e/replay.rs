@@ -33,7 +33,7 @@ impl<S: Simulator> World<S> {
         let replay = |more: &[&str]| self.ok(&[&select[..], more].concat());
         replay(&["--export", "live.jsonl"]);
         let exported = fs::read_to_string(self.root().join("live.jsonl")).unwrap();
-        let newest: Value = serde_json::from_str(exported.lines().last().unwrap()).unwrap();
+        let newest: Value = serde_json::from_str(exported.lines().nth_back(1).unwrap()).unwrap();
         let until = ["--until", &newest["seq"].to_string(), "--json"];
         let live = replay(&until);
         self.stop();

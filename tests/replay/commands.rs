@@ -131,6 +131,13 @@ fn check_stops_at_the_first_decision_that_the_reducers_would_not_make() {
 }
 
 #[test]
+fn redaction_warns_that_it_hides_a_difference_in_words_alone() {
+    let (home, _) = home_with_prompt("not what the agent was sent");
+    home.fails_with(&["replay", "--check"], "differently");
+    assert!(home.ok(&["replay", "--export", "bug.jsonl", "--redact"]).contains("Warning: from #"));
+}
+
+#[test]
 fn what_people_wrote_stays_text_in_a_terminal_a_page_and_a_spreadsheet() {
     let text = "=SUM(A1) <script>\"x\"</script> \x1b[2J";
     let (home, run) = home_with_prompt(text);
@@ -183,8 +190,14 @@ fn bad_input_names_its_cause_and_an_export_survives_an_editor() {
     fs::write(home.path("cut"), good.split_inclusive('\n').take(2).collect::<String>() + "{\"seq\":")
         .unwrap();
     fs::write(home.path("newer"), good.replacen("Export\":1", "Export\":2", 1)).unwrap();
+    let lines: Vec<_> = good.split_inclusive('\n').collect();
+    fs::write(home.path("short"), lines[..lines.len() - 2].concat()).unwrap();
+    fs::write(home.path("holed"), [&lines[..4], &lines[5..]].concat().concat()).unwrap();
     for (args, words) in [
         (&["replay", "cut"][..], "line 3"),
+        (&["replay", "short"], "cut short after record #"),
+        (&["replay", "holed"], "records, and holds"),
+        (&["replay", "good.jsonl", "--html", "./good.jsonl"], "would replace the export"),
         (&["replay", "newer"], "format 2"),
         (&["replay", "812"], "--run ID"),
         (&["replay", "--run", "1"], "no run 1"),

@@ -9,7 +9,7 @@ use std::{
 
 use clisbot::{
     events::codec::FORMAT,
-    projections::history::{Header, Line},
+    projections::history::{Footer, Header, Line},
 };
 
 use super::{Home, workload::Workload};
@@ -61,6 +61,8 @@ fn a_long_scan_says_how_far_it_is_and_leaves_no_trace() {
         writeln!(export, "{}", serde_json::to_string(&Line::from(workload.next().unwrap())).unwrap())
             .unwrap();
     });
+    let footer = Footer { records: workload.state.seq() as usize };
+    writeln!(export, "{}", serde_json::to_string(&footer).unwrap()).unwrap();
     drop(export);
     let screen = terminal.shows("no difference", || {});
     assert!(screen.starts_with(&format!("{} record", workload.state.seq())), "{screen}");

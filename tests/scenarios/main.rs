@@ -3,6 +3,7 @@
 mod access;
 mod alarm;
 mod approvals;
+mod audit;
 mod busy;
 mod commands;
 mod drafts;
@@ -14,6 +15,7 @@ mod long_runs;
 mod loops;
 mod outbox;
 mod properties;
+mod redaction;
 mod results;
 mod routing;
 mod runs;

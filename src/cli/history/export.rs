@@ -11,7 +11,7 @@ use crate::{
     cli::CliResult,
     events::{Record, Seq, codec::FORMAT},
     projections::{
-        history::{Check, Conversations, Header, Line, Redactor, Slice, subjects::Subject},
+        history::{Check, Conversations, Footer, Header, Line, Redactor, Slice, subjects::Subject},
         wording::count,
     },
 };
@@ -92,17 +92,21 @@ pub fn write(report: &mut Report, runs: Runs, file: &Path, redact: bool) -> CliR
         reach = selection.least_reach(&header, own)?;
     }
     let (mut redactor, mut records, mut diverged_at) = (redact.then(Redactor::default), 0, None);
+    let mut check = Check::new(header.runs.clone(), thinned_through);
     write_file(file, |out| {
         writeln!(out, "{}", serde_json::to_string(&header)?)?;
         selection.each_record(&reach, |mut record| {
             if let Some(redactor) = &mut redactor {
                 let is_selected = header.runs.is_none() || selection.seqs.contains(&record.seq);
-                let behaves_alike = redactor.redact(&mut record)?;
+                // Redaction decides again, which would hide where the record differs from today's rules.
+                let was_by_the_rules = check.take(&record).is_ok();
+                let behaves_alike = redactor.redact(&mut record)? && was_by_the_rules;
                 diverged_at = diverged_at.or((is_selected && !behaves_alike).then_some(record.seq));
             }
             records += 1;
             Ok(writeln!(out, "{}", serde_json::to_string(&Line::from(record))?)?)
-        })
+        })?;
+        Ok(writeln!(out, "{}", serde_json::to_string(&Footer { records })?)?)
     })?;
     report.out.line(format!(
         "Wrote {} to {}. {}",

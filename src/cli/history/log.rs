@@ -15,10 +15,10 @@ use super::{
     output::{Out, Progress, write_file},
 };
 use crate::{
-    cli::{CliError, CliResult},
+    cli::{CliError, CliResult, audited},
     config::Home,
     daemon::{Client, files},
-    events::{Permission, Seq, Timestamp},
+    events::{Seq, Timestamp},
     log::{self, LogError, Summaries},
 };
 
@@ -67,19 +67,11 @@ impl Command {
                     write_file(&file, |backup| Ok(log::back_up(&*source, backup, |seq| progress.at(seq))?))?;
                 drop((source, progress));
                 out.line(format!("Backed up the event log through #{last} to {}.", file.display()))?;
-                put_in_audit(home, "backup", &file);
+                audited::afterwards(home);
                 Ok(())
             }
             Self::Restore { file } => restore(home, &file, out),
         })
-    }
-}
-
-/// Afterwards, and with no right to fail the command: a backup matters most when the log's disk is full.
-fn put_in_audit(home: &Home, verb: &str, file: &Path) {
-    let command = format!("log {verb} {}", file.display());
-    if let Err(error) = Client::new(home).authorize(&command, Permission::ConfigManage) {
-        eprintln!("warning: this is not in the audit: {error}");
     }
 }
 
@@ -153,6 +145,6 @@ fn restore(home: &Home, file: &Path, out: &mut Out) -> CliResult {
     if old.is_some() {
         out.line(format!("The log that it replaced is in {}.", aside.display()))?;
     }
-    put_in_audit(home, "restore", file);
+    audited::afterwards(home);
     Ok(())
 }

@@ -7,7 +7,6 @@ use std::{
     path::Path,
 };
 
-use serde::de::DeserializeOwned;
 use tempfile::SpooledTempFile;
 
 use super::output::Progress;
@@ -17,7 +16,7 @@ use crate::{
         Effect, Note, Record, RunId, Seq, SessionKey,
         codec::{self, FORMAT},
     },
-    projections::history::{Header, Line},
+    projections::history::{Footer, Header, Line},
 };
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -42,8 +41,10 @@ impl Recording {
         let mut lines = Lines { reader: BufReader::new(file), number: 0 };
         let not_an_export =
             |why: String| cannot(why).hint("make an export with `clisbot replay --latest --export FILE`");
-        let header: Header =
-            lines.next().map_err(not_an_export)?.ok_or_else(|| not_an_export("it is empty".into()))?;
+        let header: Header = lines
+            .next(|json| serde_json::from_str(json))
+            .map_err(not_an_export)?
+            .ok_or_else(|| not_an_export("it is empty".into()))?;
         if header.clisbot_export != FORMAT {
             let why =
                 format!("it is in format {}, and this clisbot reads format {FORMAT}", header.clisbot_export);
@@ -54,8 +55,17 @@ impl Recording {
         };
         let mut spool = BufWriter::new(SpooledTempFile::new(MOST_IN_MEMORY));
         let (mut last, mut started, mut progress) = (0, Vec::new(), Progress::towards(0));
-        while let Some(line) = lines.next::<Line>().map_err(|why| cannot(why).hint("export it again"))? {
-            let record = Record::from(line);
+        let spoilt = |why: String| cannot(why).hint("export it again");
+        let (mut records, mut footer) = (0, None);
+        while let Some(item) = lines.next(Item::read).map_err(spoilt)? {
+            let record = match item {
+                Item::Record(record) => *record,
+                Item::Footer(found) => {
+                    footer = Some(found);
+                    continue;
+                }
+            };
+            records += 1;
             if record.seq <= last {
                 return Err(cannot(format!("line {}: record #{} is out of order", lines.number, record.seq)));
             }
@@ -68,6 +78,11 @@ impl Recording {
                     started.push((run, session));
                 }
             }
+        }
+        let written = footer.ok_or_else(|| spoilt(format!("it is cut short after record #{last}")))?.records;
+        if records != written {
+            let why = format!("it was written with {written} records, and holds {records}");
+            return Err(cannot(why).hint("export it again, or if that is meant, correct its last line"));
         }
         let spool = spool.into_inner().map_err(|error| no_room(error.into_error()))?;
         Ok(Self { header, last, started, spool: spool.into() })
@@ -90,13 +105,25 @@ impl Recording {
     }
 }
 
+enum Item {
+    Record(Box<Record>),
+    Footer(Footer),
+}
+
+impl Item {
+    fn read(json: &str) -> serde_json::Result<Self> {
+        let record = serde_json::from_str::<Line>(json).map(|line| Self::Record(Box::new(line.into())));
+        record.or_else(|error| serde_json::from_str(json).map(Self::Footer).map_err(|_| error))
+    }
+}
+
 struct Lines {
     reader: BufReader<File>,
     number: usize,
 }
 
 impl Lines {
-    fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, String> {
+    fn next<T>(&mut self, read: impl Fn(&str) -> serde_json::Result<T>) -> Result<Option<T>, String> {
         loop {
             self.number += 1;
             let at_line = |why: String| format!("line {}: {why}", self.number);
@@ -114,9 +141,7 @@ impl Lines {
                 (_, json) => {
                     let without_place =
                         |error: serde_json::Error| error.to_string().replace("line 1 column", "column");
-                    return serde_json::from_str(json)
-                        .map(Some)
-                        .map_err(|error| at_line(without_place(error)));
+                    return read(json).map(Some).map_err(|error| at_line(without_place(error)));
                 }
             }
         }

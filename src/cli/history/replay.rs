@@ -88,6 +88,11 @@ impl Options {
         if self.redact && self.export.is_none() {
             return Err(CliError::new("--redact applies only to an export").hint("add --export FILE"));
         }
+        if let (Some(export), Some(page)) = (&self.file, &self.html)
+            && page.canonicalize().is_ok_and(|page| export.canonicalize().is_ok_and(|export| export == page))
+        {
+            return Err(CliError::new("the page would replace the export").hint("give --html another name"));
+        }
         let archive = Archive::open(home, self.file.as_deref())?;
         let until = self.until.unwrap_or(archive.last());
         if until > archive.last() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{
-        CliResult,
+        CliResult, audited,
         output::{Format, say},
     },
     config::{Config, Home},
@@ -47,8 +47,8 @@ impl Command {
         match self {
             Self::List(format) => format.list(block_on(survey.rows())?, &COLUMNS, "no worktrees"),
             Self::Prune { ignored } => {
-                survey.client.authorize("worktrees prune", Permission::ConfigManage)?;
-                block_on(survey.prune(ignored))?;
+                let prune = || Ok(block_on(survey.prune(ignored))?);
+                audited::with_leave(&survey.client, Permission::ConfigManage, prune)?;
             }
         }
         Ok(())

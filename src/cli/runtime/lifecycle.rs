@@ -8,7 +8,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::say;
 use crate::{
     channels::{IdentifyError, Identity},
-    cli::{CliError, CliResult, needs, setup::FirstRun},
+    cli::{CliError, CliResult, audited, needs, setup::FirstRun},
     config::{Config, Home},
     daemon::{
         Client, Mask, block_on, direct,
@@ -32,7 +32,7 @@ pub struct Start {
 
 impl Start {
     pub fn run(self, home: &Home) -> CliResult {
-        authorize_agent(home, "start")?;
+        authorize_agent(home)?;
         let is_running = Role::Monitor.is_taken(home);
         if is_running && (self.foreground || self.first_run.is_empty()) {
             return Err(already_running(home).into());
@@ -54,9 +54,13 @@ impl Start {
 }
 
 pub fn stop(home: &Home, hard: bool) -> CliResult {
-    authorize_agent(home, if hard { "stop --hard" } else { "stop" })?;
+    authorize_agent(home)?;
     refuse_beside_original(home)?;
-    say(if end_processes(home)? { "clisbot stopped" } else { "clisbot is not running" });
+    let was_running = end_processes(home)?;
+    say(if was_running { "clisbot stopped" } else { "clisbot is not running" });
+    if was_running || hard && home.event_log().exists() {
+        audit_operator(home);
+    }
     // Tokens given without --persist last for one run.
     let _ = fs::remove_file(&home.runtime_credentials);
     if hard {
@@ -69,19 +73,26 @@ pub fn stop(home: &Home, hard: bool) -> CliResult {
 
 /// Checks first, so that a daemon that could not come back is left running.
 pub fn restart(home: &Home) -> CliResult {
-    authorize_agent(home, "restart")?;
+    authorize_agent(home)?;
     let config = checked_config(home)?;
     end_processes(home)?;
     detached(home, &config)
 }
 
 /// The operator needs no leave, and must be able to stop a daemon that does not answer.
-fn authorize_agent(home: &Home, command: &str) -> CliResult {
+fn authorize_agent(home: &Home) -> CliResult {
     let client = Client::new(home);
     if client.is_agent() {
-        client.authorize(command, Permission::ConfigManage)?;
+        client.authorize(&audited::command_line(), Permission::ConfigManage)?;
     }
     Ok(())
+}
+
+/// An agent's command is in the audit since it asked leave.
+fn audit_operator(home: &Home) {
+    if !Client::new(home).is_agent() {
+        audited::afterwards(home);
+    }
 }
 
 pub fn ensure_daemon(home: &Home) -> CliResult {
@@ -134,6 +145,7 @@ fn detached(home: &Home, config: &Config) -> CliResult {
         end_processes(home)?;
         return bots.verdict();
     }
+    audit_operator(home);
     say(format_args!("clisbot started (pid {})", Role::Monitor.pid(home).unwrap_or_default()));
     bots.greet(home, config)?;
     bots.verdict()

@@ -57,6 +57,7 @@ impl State {
         if let Some(lacking) = needs.into_iter().find(|permission| !rights.has(*permission)) {
             return refuse_for_want_of(context, &session.agent, deed, lacking);
         }
+        let earlier_errand = context.errands.newest();
         let outcome = match command {
             Command::Loop(LoopCommand::CancelEverywhere) => {
                 Outcome::Done(format!("Cancelled {}.", count(self.cancel_loops_everywhere(None), "loop")))
@@ -73,7 +74,13 @@ impl State {
                 context.step.audit(deed.refused(), super::wording::excerpt(&reply, 80));
                 context.say(&message.address, &reply, "command refused");
             }
-            Outcome::UnderWay => context.step.audit(deed, "under way"),
+            Outcome::UnderWay => match context.errands.newest().filter(|id| Some(*id) != earlier_errand) {
+                Some(errand) => {
+                    context.step.audit(deed.clone(), "under way");
+                    context.errands.audit_when_done(errand, deed);
+                }
+                None => context.step.audit(deed, "done"),
+            },
             Outcome::Audited => {}
         }
     }

@@ -185,6 +185,7 @@ fn operation(operation: &Operation) -> String {
         Operation::CancelLoops { .. } => "cancels loops".into(),
         Operation::Pair { .. } => "answers a pairing request".into(),
         Operation::Authorize { command, .. } => format!("runs {}", quoted(command)),
+        Operation::Failed { command, cause } => format!("{} failed: {}", quoted(command), quoted(cause)),
     }
 }
 

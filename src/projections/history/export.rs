@@ -1,4 +1,4 @@
-//! Exports: JSON Lines, a header and then one record a line, with all that replaying its runs needs.
+//! Exports: JSON Lines, a header, one record a line and a footer, with all that replaying its runs needs.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,6 +24,12 @@ pub struct Header {
     pub runs: Option<BTreeSet<RunId>>,
     pub thinned_through: Seq,
     pub redacted: bool,
+}
+
+/// An export may leave records out, so only their count shows that lines were lost.
+#[derive(Serialize, Deserialize)]
+pub struct Footer {
+    pub records: usize,
 }
 
 /// A record as JSON can hold it: JSON has no keys like a bot's id, so settings' bots go beside them.

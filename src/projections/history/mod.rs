@@ -5,6 +5,7 @@
 
 mod audit;
 mod check;
+mod command_words;
 mod describe;
 mod export;
 mod latency;
@@ -20,7 +21,7 @@ mod tracker;
 pub use audit::{AuditFilter, AuditRow};
 pub use check::{Check, Difference};
 pub use describe::{Lane, span};
-pub use export::{Conversations, Header, Line, Slice};
+pub use export::{Conversations, Footer, Header, Line, Slice};
 pub use latency::{Party, Percentiles, Spread, Stage, Stopwatch, Waterfall};
 pub use lingering::{Aftermath, Lingering};
 pub use redact::Redactor;

@@ -117,6 +117,6 @@ fn place_of(operation: &Operation) -> Option<&Address> {
         | Operation::Enqueue { at, .. }
         | Operation::CreateLoop(NewLoop { at, .. }) => Some(at),
         Operation::ClearQueue(at) | Operation::CancelLoops { at, .. } => at.as_ref(),
-        Operation::Pair { .. } | Operation::Authorize { .. } => None,
+        Operation::Pair { .. } | Operation::Authorize { .. } | Operation::Failed { .. } => None,
     }
 }

@@ -4,10 +4,10 @@ mod calendar;
 mod grammar;
 
 pub use calendar::describe;
-pub use grammar::{LoopCommand, Which, days, parse, wish};
+pub use grammar::{LoopCommand, Which, Wish, days, parse, wish};
 use serde::{Deserialize, Serialize};
 
-use self::grammar::{Rhythm, Wish};
+use self::grammar::Rhythm;
 use super::{
     State,
     context::Context,
@@ -99,7 +99,11 @@ fn due(entry: &Loop, step: &Step) -> Timestamp {
 }
 
 impl State {
-    pub(super) fn on_loop_file(&mut self, mut order: LoopOrder, text: Result<String, String>) {
+    pub(super) fn on_loop_file(
+        &mut self,
+        mut order: LoopOrder,
+        text: Result<String, String>,
+    ) -> Result<(), String> {
         let text = text.map(|text| text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"));
         let (address, zone, request) = (order.address.clone(), order.zone.clone(), order.request.clone());
         let receipt = match (text, self.session_at(&address)) {
@@ -112,10 +116,12 @@ impl State {
                 text.err().unwrap_or("it is empty".into())
             )),
         };
+        let outcome = if let Receipt::Refused(cause) = &receipt { Err(cause.clone()) } else { Ok(()) };
         match request {
             Some(request) => self.context.step.respond(&request, receipt, "LOOP.md was read"),
             None => self.context.say(&address, &in_words(receipt, &zone), "command answered"),
         }
+        outcome
     }
 
     /// A loop at a time of day keeps its appointment, so that a clock set back a little repeats no tick.

@@ -39,6 +39,7 @@ impl State {
             Operation::Authorize { needs, .. } => {
                 caller.require(*needs).map(|()| Some(Receipt::Done("allowed".into())))
             }
+            Operation::Failed { .. } => Ok(Some(Receipt::Done("noted".into()))),
         };
         let receipt = match handled {
             Ok(None) if !self.is_online() => {
@@ -107,7 +108,9 @@ impl State {
                     format!("pairing {verb} {channel} {}", code.as_deref().unwrap_or("(all)")),
                 )
             }
-            Operation::Authorize { command, .. } => (Action::Operate, None, command.clone()),
+            Operation::Authorize { command, .. } | Operation::Failed { command, .. } => {
+                (Action::Operate, None, command.clone())
+            }
         };
         let by = caller.session.map_or(Actor::Operator, |session| Actor::Agent(session.clone()));
         let deed = Deed {
@@ -117,6 +120,10 @@ impl State {
             allowed: refusal.is_none(),
             ..Deed::new(by, action, &text)
         };
-        self.context.step.audit(deed, refusal.unwrap_or("allowed".into()));
+        let outcome = match operation {
+            Operation::Failed { cause, .. } => format!("failed: {}", excerpt(cause, 500)),
+            _ => refusal.unwrap_or("allowed".into()),
+        };
+        self.context.step.audit(deed, outcome);
     }
 }

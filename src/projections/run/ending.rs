@@ -55,6 +55,11 @@ impl Session {
     }
 
     fn run_carried_over(&mut self, context: &mut Context, steers: Vec<Prompt>) {
+        for (nth, steer) in steers.iter().enumerate() {
+            let action = if nth == 0 { Action::Prompt } else { Action::Steer };
+            let deed = Deed { run: Some(steers[0].id), ..self.prompt_deed(steer, action) };
+            context.step.audit(deed, "the agent left it for a turn of its own");
+        }
         let mut steers = steers.into_iter();
         let Some(first) = steers.next() else { return };
         let style = Style::new(context, Some(&first.address), context.route(&first.address).as_ref());
