@@ -65,3 +65,18 @@ fn a_change_that_would_not_hold_is_refused() {
         scratch.refuses(&format!("auth {line}"), reason);
     }
 }
+
+#[test]
+fn what_is_taken_from_every_agent_is_taken_from_one_with_lists_of_its_own() {
+    let scratch = Scratch::with(SEEDED);
+    scratch.ok("auth add-user agent-defaults --role admin --user telegram:1");
+    scratch.ok("auth add-user agent --agent default --role admin --user telegram:2");
+    scratch.ok("auth add-permission agent --agent default --role member --permission runNudge");
+    scratch.says("auth remove-user agent-defaults --role admin --user telegram:1", "agent default");
+    scratch.ok("auth remove-permission agent-defaults --role member --permission loopManage");
+    let abilities =
+        [("telegram:1", "runShellSlashCommand"), ("telegram:1", "manageLoop"), ("telegram:2", "manageLoop")];
+    assert_eq!(abilities.map(|(who, ability)| may(&scratch, who, "default", ability)), [false, false, true]);
+    scratch
+        .refuses("auth remove-permission app --role admin --permission shellExecute", "belongs to the scope");
+}

@@ -194,6 +194,25 @@ impl RoleFlags {
         }
         Ok(path)
     }
+
+    /// An agent's own list may be such a copy, so what is taken from every agent is taken from it too.
+    fn take_from_agents(
+        &self,
+        document: &mut Document,
+        key: &str,
+        item: &str,
+        read: impl Fn(&str) -> Option<String> + Copy,
+    ) -> CliResult<Vec<String>> {
+        let (role, mut changed) = (self.role(document)?.name, Vec::new());
+        let agents: Vec<_> = document.agents().filter(|_| self.scope.scope == Level::AgentDefaults).collect();
+        for (id, path) in agents {
+            let list = path.then("auth.roles").key(&role).key(key);
+            if document.get(&list).is_some() && document.set_listed(&list, item, false, read)? {
+                changed.push(format!("\nagent {id} had {item} in a list of its own, and no longer has"));
+            }
+        }
+        Ok(changed)
+    }
 }
 
 impl Membership {
@@ -202,7 +221,12 @@ impl Membership {
             let (role, user) = (self.role.role(document)?, &self.user);
             let list = self.role.list(document, "users", json!(role.users))?;
             let read = |written: &str| principal(written).ok().map(|principal| principal.to_string());
-            if !document.set_listed(&list, user.as_str(), listed, read)? && !listed {
+            let of_agents = if listed {
+                Vec::new()
+            } else {
+                self.role.take_from_agents(document, "users", user.as_str(), read)?
+            };
+            if !document.set_listed(&list, user.as_str(), listed, read)? && !listed && of_agents.is_empty() {
                 return Err(CliError::new(format!("the role {} does not list {user}", role.name))
                     .hint("clisbot auth list"));
             }
@@ -218,7 +242,7 @@ impl Membership {
                 ))
                 .hint(format!("take it away with `clisbot auth remove-user --role {held}`")));
             }
-            Ok(format!("{user} has the role {held}"))
+            Ok(format!("{user} has the role {held}{}", of_agents.concat()))
         })
     }
 }
@@ -230,7 +254,7 @@ impl Grant {
             Level::App => (Rights::APP_ADMIN, "`agent` or `agent-defaults`"),
             Level::Agent | Level::AgentDefaults => (Rights::AGENT_ADMIN, "`app`"),
         };
-        if granted && !fitting.has(permission) {
+        if !fitting.has(permission) {
             return Err(CliError::new(format!("{permission} belongs to the scope {other}")));
         }
         self.role.edit(home, |document| {
@@ -245,7 +269,11 @@ impl Grant {
                 ))
                 .hint("give these people a role of another name, in the config file"));
             }
-            Ok(format!("the role {} {} {permission}", role.name, if granted { "has" } else { "lacks" }))
+            if granted {
+                return Ok(format!("the role {} has {permission}", role.name));
+            }
+            let of_agents = self.role.take_from_agents(document, "allow", permission.word(), read)?;
+            Ok(format!("the role {} lacks {permission}{}", role.name, of_agents.concat()))
         })
     }
 }
