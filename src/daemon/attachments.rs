@@ -10,6 +10,7 @@ use std::{
 use crate::{
     events::{Attachment, MessageId, SessionKey},
     os,
+    runners::git::mark_as_received,
 };
 
 /// File systems take 255 bytes.
@@ -41,7 +42,9 @@ pub fn save(
                 path = dir.join(format!("{stem}-{nth}{extension}"));
             }
             file => {
-                file?.write_all(bytes)?;
+                let mut file = file?;
+                file.write_all(bytes)?;
+                mark_as_received(&file)?;
                 break;
             }
         }

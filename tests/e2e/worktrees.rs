@@ -6,6 +6,7 @@ use std::{
     process::Command,
 };
 
+use clisbot::runners::git::mark_as_received;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -31,6 +32,12 @@ fn sh(folder: &Path, script: &str) -> String {
     let output = shell.output().unwrap();
     assert!(output.status.success(), "{script}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
+}
+
+fn receive_photo(folder: &Path) {
+    let folder = folder.join(".attachments/agent-x/1");
+    fs::create_dir_all(&folder).unwrap();
+    mark_as_received(&fs::File::create(folder.join("photo.jpg")).unwrap()).unwrap();
 }
 
 fn started(worktree: bool) -> World {
@@ -141,18 +148,19 @@ fn a_diff_has_all_of_the_work_and_nothing_else() {
             &format!(
                 "echo 1 >committed.txt; git add .; git commit -qm work; echo 2 >staged.txt; git add .
                  echo two >>a.txt; echo 'key={}' >'ghi chú*.txt'; echo secret >.env
-                 mkdir -p .attachments/agent-x/1; touch .attachments/agent-x/1/photo.jpg .attachments/mine
+                 mkdir -p .attachments/agent-x/1; touch .attachments/agent-x/1/mine
                  git config diff.external 'touch ran'; git config diff.x.textconv 'touch ran'
                  git config diff.noprefix true; echo '* diff=x' >\"$(git rev-parse --git-path info/attributes)\"",
                 Telegram::BOT_TOKEN
             ),
         );
         write_gemini_settings(&folder, "");
+        receive_photo(&folder);
         let index = || sh(&folder, "cksum \"$(git rev-parse --git-path index)\"");
         let (before, shown) = (index(), patch(&world));
         assert_eq!(
             files_in(&shown),
-            [".attachments/mine", "a.txt", "committed.txt", "ghi chú*.txt", "staged.txt"]
+            [".attachments/agent-x/1/mine", "a.txt", "committed.txt", "ghi chú*.txt", "staged.txt"]
         );
         assert!(shown.contains("+key=") && !shown.contains(Telegram::BOT_TOKEN), "{shown}");
         assert!(index() == before && !folder.join("ran").exists());
@@ -198,12 +206,17 @@ fn prune_removes_only_what_holds_no_work() {
     assert!(world.ok(&["worktrees", "prune"]).contains("1 unmerged"));
     assert_eq!(files_in(&patch(&world)), ["new.txt"]);
 
-    sh(&world.workspace(), &format!("git merge -q {branch}"));
+    sh(&world.workspace(), &format!("git checkout -q --detach {branch}"));
+    keeps("true", "1 unmerged");
+    sh(&world.workspace(), &format!("git checkout -q main; git merge -q {branch}"));
     keeps("git checkout -q --detach; git commit -qm loose --allow-empty", "1 unmerged");
     keeps(&format!("git checkout -q {branch}; echo secret >.env"), "git ignores");
     write_gemini_settings(&folder, r#""model": {}, "#);
-    keeps("mkdir -p .attachments/agent-x/1; touch .attachments/agent-x/1/photo.jpg", "1 uncommitted");
+    receive_photo(&folder);
+    keeps("true", "1 uncommitted");
     write_gemini_settings(&folder, "");
+    keeps("echo edited >>.attachments/agent-x/1/photo.jpg", "1 uncommitted");
+    receive_photo(&folder);
     assert!(world.ok(&["worktrees", "prune", "--ignored"]).starts_with("removed "));
     assert!(!folder.exists() && listed(&world).is_empty());
     assert_eq!(sh(&world.workspace(), "git branch"), "* main\n");

@@ -106,8 +106,9 @@ fn with_index<'a>(workspace: &Path, index: &Path, arguments: impl IntoIterator<I
 async fn index_with_untracked(workspace: &Path, index: &Path) -> Result<String, String> {
     let original = workspace.join(git(workspace, ["rev-parse", "--git-path", "index"]).path().await?);
     let listed = git(workspace, ["ls-files", "-z", "--others", "--exclude-standard"]).bytes().await?;
-    let (repositories, files): (Vec<_>, Vec<_>) =
-        items(&listed).filter(|path| !is_attachment(path_of(path))).partition(|path| path.ends_with(b"/"));
+    let (repositories, files): (Vec<_>, Vec<_>) = items(&listed)
+        .filter(|path| !is_attachment(workspace, path_of(path)))
+        .partition(|path| path.ends_with(b"/"));
     if files.len() > MAX_UNTRACKED {
         return Err(format!(
             "there are {} untracked files, and the limit is {MAX_UNTRACKED}. List build output in .gitignore",

@@ -13,6 +13,7 @@ use std::{
 };
 
 pub use changes::{Changes, changes};
+pub use own_files::{is_attachment, mark_as_received};
 use tokio::process::Command;
 pub use worktree::{Standing, Worktree, Worktrees, provide_workspace};
 

@@ -1,6 +1,11 @@
 //! What clisbot itself puts in a workspace, which is nobody's work.
 
-use std::{fs, path::Path};
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use serde_json::{Value, json};
 
@@ -9,10 +14,20 @@ use crate::runners::profiles::{GEMINI_HOOK, parse_settings};
 
 pub const GEMINI_SETTINGS: &str = ".gemini/settings.json";
 
-/// For an untracked file: whether it is `.attachments/<conversation>/<message>/<name>`.
-pub fn is_attachment(path: &Path) -> bool {
-    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
-    matches!(&parts[..], [top, conversation, _, _] if top == ".attachments" && conversation.starts_with("agent-"))
+/// The fraction of a second in a received file's time. Any edit takes it away.
+const AS_RECEIVED: Duration = Duration::from_micros(271_828);
+
+pub fn mark_as_received(file: &File) -> io::Result<()> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    file.set_modified(UNIX_EPOCH + Duration::from_secs(now.as_secs().saturating_sub(1)) + AS_RECEIVED)
+}
+
+/// For an untracked file: whether it came from chat, and is unchanged.
+pub fn is_attachment(workspace: &Path, path: &Path) -> bool {
+    let changed =
+        || workspace.join(path).symlink_metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
+    path.starts_with(".attachments")
+        && changed().is_some_and(|at| at.subsec_nanos() == AS_RECEIVED.subsec_nanos())
 }
 
 /// Whether Gemini's settings hold our hooks and otherwise say what they did at `revision`. The empty

@@ -163,10 +163,13 @@ impl Worktree {
         add.bytes().await.map(drop)
     }
 
-    /// Commits that are not this conversation's: its start, and the workspace's own latest.
+    /// Commits that are not this conversation's: its start, and the latest of the workspace's branch.
     pub(super) async fn shared_history(&self) -> Vec<String> {
         let start = Record::read(&self.record_path()).map(|record| record.start);
-        start.into_iter().chain(commit(&self.repository, "HEAD").await).collect()
+        // A detached workspace may be looking at this very branch.
+        let branch = git(&self.repository, ["symbolic-ref", "--quiet", "HEAD"]).text().await;
+        let latest = commit(&self.repository, "HEAD").await.filter(|_| branch.is_ok());
+        start.into_iter().chain(latest).collect()
     }
 
     pub async fn standing(&self) -> Result<Standing, String> {
@@ -193,7 +196,7 @@ impl Worktree {
             let path = path_of(path);
             let is_our_settings = has_hooks && path == Path::new(GEMINI_SETTINGS);
             match state {
-                b"?? " | b"!! " if is_our_settings || is_attachment(path) => {
+                b"?? " | b"!! " if is_our_settings || is_attachment(&self.path, path) => {
                     standing.own_files.push((path.into(), false));
                 }
                 b" M " if is_our_settings => standing.own_files.push((path.into(), true)),
