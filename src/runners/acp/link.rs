@@ -20,7 +20,7 @@ use agent_client_protocol::{
     },
 };
 use futures_util::{sink, stream};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{ChildStdin, ChildStdout},
@@ -162,6 +162,23 @@ struct Reader {
 #[derive(Deserialize)]
 struct Envelope {
     jsonrpc: String,
+    method: Option<IgnoredAny>,
+    id: Option<IgnoredAny>,
+    #[serde(default, rename = "result", deserialize_with = "is_there")]
+    has_result: bool,
+    error: Option<IgnoredAny>,
+}
+
+fn is_there<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| true)
+}
+
+impl Envelope {
+    /// An answer that fits no request would leave that request waiting for ever.
+    fn is_valid(&self) -> bool {
+        let is_an_answer = self.id.is_some() && (self.has_result || self.error.is_some());
+        self.jsonrpc == "2.0" && (self.method.is_some() || is_an_answer)
+    }
 }
 
 impl Reader {
@@ -176,7 +193,7 @@ impl Reader {
             }
             let text = String::from_utf8_lossy(&bytes);
             let line = text.trim_start_matches('\u{feff}').trim();
-            if serde_json::from_str::<Envelope>(line).is_ok_and(|message| message.jsonrpc == "2.0") {
+            if serde_json::from_str::<Envelope>(line).is_ok_and(|message| message.is_valid()) {
                 return Ok(Some(line.into()));
             } else if !self.reading.in_session.load(Ordering::Relaxed) {
                 self.log.add(&bytes);
@@ -195,4 +212,24 @@ pub fn opening_words(text: &str) -> String {
         text[..cut]
             .trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "-_.:".contains(letter))
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_needs_its_id_and_an_outcome() {
+        for (fields, is_valid) in [
+            (r#""method":"session/update""#, true),
+            (r#""id":1,"result":null"#, true),
+            (r#""id":1,"error":{}"#, true),
+            (r#""id":1"#, false),
+            (r#""id":null,"error":{}"#, false),
+        ] {
+            let message: Envelope =
+                serde_json::from_str(&format!(r#"{{"jsonrpc":"2.0",{fields}}}"#)).unwrap();
+            assert_eq!(message.is_valid(), is_valid, "{fields}");
+        }
+    }
 }
