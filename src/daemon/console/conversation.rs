@@ -80,6 +80,7 @@ pub async fn chat(State(console): State<Console>, Path(agent): Path<AgentId>) ->
         console.backend.engine.ask(move |now| views::conversation_at(now.state, &address)).await?;
     let chat = console.web.chat(&web::address(&agent).chat);
     let is_running = conversation.as_ref().is_some_and(|it| it.run.is_some());
+    let takes_steers = console.backend.config.borrow().settings.agent(&agent).has_terminal;
     let tabs = Html::each(&agents, |each| {
         let current = if *each == agent { "page" } else { "false" };
         html!("<a href=\"#/chat/{}\" aria-current=\"{}\">{}</a>", url_part(each.as_str()), current, each)
@@ -100,14 +101,18 @@ pub async fn chat(State(console): State<Console>, Path(agent): Path<AgentId>) ->
         html!("<p class=\"typing\">{} is working…</p>", agent).when(chat.is_typing && is_running),
         url_part(agent.as_str()),
         agent,
-        controls(is_running),
+        controls(is_running, takes_steers),
         side(&console, conversation.as_ref()).await,
     ))
 }
 
 /// Enter presses the primary button.
-fn controls(is_running: bool) -> Html {
+fn controls(is_running: bool, takes_steers: bool) -> Html {
     match is_running {
+        true if !takes_steers => html!(
+            "<button type=\"button\" data-command=\"/stop\">Stop</button>\
+             <button name=\"mode\" value=\"queue\" class=\"primary\">Queue</button>"
+        ),
         true => html!(
             "<button type=\"button\" data-command=\"/stop\">Stop</button>\
              <button name=\"mode\" value=\"queue\">Queue</button>\

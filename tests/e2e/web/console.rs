@@ -80,6 +80,14 @@ fn a_conversation_with_a_draft_a_queue_a_steer_files_and_a_stop() {
     world.start();
     open_chat(&mut browser, &world);
 
+    browser.write("textarea", "half a thought");
+    for (tab, unsent) in [("Overview", "undefined"), ("Chat", "'half a thought'")] {
+        browser.click(".bar a", tab);
+        browser.sees("h1", tab);
+        browser.until(&format!("document.querySelector('textarea')?.value === {unsent}"));
+    }
+    browser.value("document.querySelector('textarea').value = ''");
+
     // Whatever target the agent names on this channel, the reply is the run's own.
     world.give_agent("report.txt", "all green");
     world.give_agent("answer.md", format!("**Done** {MARKUP} [x](javascript:alert(1))"));

@@ -48,6 +48,9 @@ const localTime = (at) => (at.toDateString() === new Date().toDateString() ? tod
 let opened = 0;
 let refreshed = 0;
 let isShown = false;
+/** What was typed in each chat and not sent. @type {Map<string, string>} */
+const unsent = new Map();
+const composer = () => ({ chat: all("[data-say]")[0]?.dataset.say ?? "", box: main.querySelector("textarea") });
 
 async function open() {
   const key = /^#key=(\w+)/.exec(location.hash)?.[1];
@@ -62,7 +65,11 @@ async function open() {
   offline.hidden = !(view instanceof Error) || view instanceof Refusal;
   if (!offline.hidden) return;
   isShown = !(view instanceof Error);
+  const left = composer();
+  if (left.box) unsent.set(left.chat, left.box.value);
   main.replaceChildren(view instanceof Error ? Object.assign(document.createElement("p"), { className: "empty", textContent: view.message }) : view);
+  const { chat, box } = composer();
+  if (box) box.value = unsent.get(chat) ?? "";
   const section = location.hash.split(/[/?]/)[1] ?? "";
   for (const tab of all(".bar a", document)) tab.ariaCurrent = tab.matches(`[href="#/${CSS.escape(section)}"]`) ? "page" : null;
   document.title = [...all("h1").map((heading) => heading.textContent), "clisbot"].join(" · ");
@@ -110,7 +117,7 @@ async function stayFresh() {
     if (document.hidden) await new Promise((resume) => document.addEventListener("visibilitychange", resume, { once: true }));
     try {
       seen = await (await call(`/changes/${seen}`, { signal: AbortSignal.timeout(30_000) })).text();
-      // Opening the view again would empty the composer.
+      // Opening the view again would lose the focus and the chosen files.
       await (isShown ? refresh() : open());
       await pause(PACE_MS);
     } catch (error) {
