@@ -17,7 +17,10 @@ use std::{env, ffi::OsStr, process::ExitCode};
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use error::{CliError, CliResult};
 
-use crate::daemon::process::{MONITOR_COMMAND, WORKER_COMMAND};
+use crate::{
+    config::looks_like_token,
+    daemon::process::{MONITOR_COMMAND, WORKER_COMMAND},
+};
 
 const EXAMPLES: &str = "Examples:
   clisbot chat
@@ -95,6 +98,13 @@ fn usage(error: &clap::Error) -> ExitCode {
     let arguments: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
     match retired::refusal(&arguments) {
         Some(refusal) => eprintln!("{refusal}"),
+        None if error.use_stderr()
+            && matches!(arguments.first().map(String::as_str), Some("start" | "init" | "bots")) =>
+        {
+            let words = arguments.iter().flat_map(|word| word.split('='));
+            let hide = |text: String, token| text.replace(token, "***");
+            eprint!("{}", words.filter(|word| looks_like_token(word)).fold(error.to_string(), hide));
+        }
         None => drop(error.print()),
     }
     match (error.exit_code(), arguments.first().map(String::as_str)) {

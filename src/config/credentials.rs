@@ -92,10 +92,14 @@ impl TokenStore<'_> {
             let required = bot.credential_type == Some(CredentialType::TokenFile);
             Some(self.file()).filter(|file| required || file.exists())
         };
+        let is_misplaced =
+            file.is_some_and(|file| looks_like_token(file) && !self.home.expand(file).exists());
         let file = file.filter(|file| !file.trim().is_empty()).map(|file| self.home.expand(file));
         let unset = |name: &str| format!("the variable {name} is not set");
         let (source, token) = if bot.credential_type == Some(CredentialType::Memory) {
             (TokenSource::ThisRun, self.of_this_run().ok_or_else(|| "it was given for one run only".into()))
+        } else if is_misplaced {
+            (TokenSource::Nowhere, Err("the key for its file holds a token, not a path".into()))
         } else if let Some(file) = file.or_else(own_file) {
             let text = read_text(&file).map_err(|error| error.0).and_then(|text| {
                 let text = text.filter(|text| !text.trim().is_empty());
@@ -164,4 +168,14 @@ pub fn tidy_token(token: &str) -> Result<String, String> {
     } else {
         Err("a token is one word, without spaces or quotes".into())
     }
+}
+
+/// For keeping a token that was written in the wrong place out of a message.
+pub fn looks_like_token(word: &str) -> bool {
+    const SHORTEST: usize = 24;
+    word.len() >= SHORTEST
+        && word.contains(|c: char| c.is_ascii_digit())
+        && word.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+        && referenced_variable(word).is_none()
 }

@@ -18,7 +18,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use check::Unset;
 pub use check::zone_name;
-pub use credentials::{Credential, TokenKind, TokenSource, TokenStore, tidy_token};
+pub use credentials::{Credential, TokenKind, TokenSource, TokenStore, looks_like_token, tidy_token};
 pub use document::Document;
 pub use home::Home;
 pub use path::{KeyPath, quoted, suggestion};
@@ -86,9 +86,10 @@ impl Config {
     /// As `load`, and keeps a copy of a good file. If the file is wrong and a copy
     /// exists, gives that config together with the error.
     pub fn load_or_last_good(home: &Home) -> Result<(Self, Option<ConfigError>), ConfigError> {
-        let copy = home.state.join("clisbot.last-good.json");
+        let copy = last_good(home);
         let kept = source::read_text(&copy).ok().flatten();
-        match Document::read(home).and_then(|document| Ok((document.resolve(Unset::Refuse)?, document))) {
+        let read = check_still_there(home).and_then(|()| Document::read(home));
+        match read.and_then(|document| Ok((document.resolve(Unset::Refuse)?, document))) {
             Ok((mut config, Document { source, .. })) => {
                 if kept.as_ref() != Some(&source.text) {
                     let failure = files::write_private(&copy, &source.text).err();
@@ -143,5 +144,22 @@ impl Config {
 
 /// Applies a chat command's edit to the file, atomically and under the lock.
 pub fn apply(home: &Home, edit: &ConfigEdit) -> Result<(), ConfigError> {
+    check_still_there(home)?;
     Document::edit(home, |document| document.apply(edit))
+}
+
+fn last_good(home: &Home) -> PathBuf {
+    home.state.join("clisbot.last-good.json")
+}
+
+/// A file that was moved away is no wish for an empty config.
+fn check_still_there(home: &Home) -> Result<(), ConfigError> {
+    if home.config.exists() || source::read_text(&last_good(home))?.is_none_or(|kept| kept == source::NO_FILE)
+    {
+        return Ok(());
+    }
+    Err(ConfigError(format!(
+        "{} is missing; restore it, or write {{}} in it to start afresh",
+        home.config.display()
+    )))
 }

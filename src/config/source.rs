@@ -34,21 +34,25 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
     Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
 }
 
+/// What a missing file reads as.
+pub(super) const NO_FILE: &str = "{}";
+
 pub(super) struct Source {
     pub file: PathBuf,
     pub text: String,
 }
 
 impl Source {
-    /// A missing file reads as an empty object.
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
-        Ok(Self { file: file.to_owned(), text: read_text(file)?.unwrap_or_else(|| "{}".into()) })
+        Ok(Self { file: file.to_owned(), text: read_text(file)?.unwrap_or_else(|| NO_FILE.into()) })
     }
 
     pub fn parse(&self) -> Result<Value, ConfigError> {
         let file = self.file.display();
         if self.text.trim().is_empty() {
-            return Err(ConfigError(format!("{file} is empty; restore it, or delete it to start afresh")));
+            return Err(ConfigError(format!(
+                "{file} is empty; restore it, or write {{}} in it to start afresh"
+            )));
         }
         let tree: Value = self.scan(None).and_then(|()| serde_json::from_str(&self.text)).map_err(|error| {
             let advice = if error.is_data() {

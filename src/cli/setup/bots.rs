@@ -20,7 +20,7 @@ use crate::{
     config::{
         BotPlace, BotType, Config, Document, Home, KeyPath, TokenKind, TokenStore,
         ids::{ANY, platform_named},
-        quoted, referenced_variable,
+        looks_like_token, quoted, referenced_variable,
     },
     daemon::Client,
     events::{Permission::ConfigManage, RouteId},
@@ -203,6 +203,7 @@ fn hide_secrets(entry: &mut Value, is_secret: bool) {
             }
         }
         Value::String(text) if referenced_variable(text).is_some() => {}
+        Value::String(text) if looks_like_token(text) => *entry = "***".into(),
         _ if is_secret => *entry = "***".into(),
         _ => {}
     }

@@ -15,7 +15,7 @@ use crate::{
     channels::IdentifyError,
     cli::{CliError, CliResult, needs, output::Format},
     config::{Config, Home, TokenSource, local_agent},
-    daemon::{Client, block_on, direct::identify_all},
+    daemon::{Client, block_on, direct::identify_all, presence::Role},
     events::Health,
     projections::wording::count,
     runners,
@@ -201,6 +201,13 @@ impl Findings {
 
     fn daemon(&mut self, home: &Home) {
         let client = Client::new(home);
+        if !client.is_running() && Role::Monitor.is_taken(home) {
+            return self.add(
+                Verdict::Fail,
+                "daemon",
+                "its worker is down, and waits to be restarted; see `clisbot logs`",
+            );
+        }
         if !client.is_running() {
             return self.add(Verdict::Ok, "daemon", "not running; `clisbot start` starts it");
         }

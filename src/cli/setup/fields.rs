@@ -158,6 +158,11 @@ impl Field {
         let effective =
             owner.effective(document)?.into_iter().find(|row| row.key == self.key.trim_end_matches("Min"));
         let text = match (own, &effective) {
+            (Some(own), Some(Explained { value, level, .. }))
+                if self.key == DM_POLICY.key && !cell(own).eq_ignore_ascii_case(value) =>
+            {
+                format!("{value} (from {level}, which outranks {})", cell(own))
+            }
             (Some(own), _) => cell(own),
             (None, Some(Explained { value, level, .. })) => format!("{value} (inherited: {level})"),
             (None, None) => "not set".into(),

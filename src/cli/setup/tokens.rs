@@ -64,6 +64,9 @@ impl Tokens {
                         .hint("export it, or give the token itself"));
                 }
                 Some((_, Ok(value))) if for_this_run => Keeping::ThisRun(value),
+                Some((_, Ok(value))) if persist && replaces_file => {
+                    Keeping::File(tidy_token(&value).map_err(wrong)?)
+                }
                 Some(_) => Keeping::Reference,
                 None if for_this_run => Keeping::ThisRun(token),
                 None => Keeping::File(token),

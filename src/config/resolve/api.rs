@@ -119,6 +119,7 @@ impl Environment {
             let is_absent = action.method.is_none() && action.body.is_none() && action.headers.is_empty();
             return is_absent.then_some(None).ok_or_else(|| path.problem("needs the key `url`"));
         };
+        let query = url.0.split_once('?').map_or("", |(_, query)| query);
         let url = text(url.0.trim(), path.key("url"))?;
         let headers = action.headers.iter().map(|(name, value)| {
             let path = path.key("headers").key(name);
@@ -132,7 +133,8 @@ impl Environment {
         for (template, in_header) in in_headers.chain(body.iter().chain([&url]).map(|it| (it, false))) {
             for name in template.paths().into_iter().filter_map(|path| path.variable()) {
                 let words = ["TOKEN", "SECRET", "KEY", "PASS", "HOOK"];
-                let is_secret = in_header || words.iter().any(|word| name.contains(word));
+                let is_secret =
+                    in_header || query.contains(name) || words.iter().any(|word| name.contains(word));
                 env.insert(name.into(), self.value(name, is_secret).into());
             }
         }

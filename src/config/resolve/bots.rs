@@ -11,7 +11,7 @@ use crate::{
     config::{
         BotPlace,
         credentials::{Credential, TokenKind, TokenSource, TokenStore},
-        ids::{dm_id, group_id, user_id},
+        ids::{ANY, dm_id, group_address, group_id, user_id},
         path::{KeyPath, Problem, quoted, suggestion},
         schema::{self, Name, Transport, span},
         variables::{api_url, referenced_variable, variable},
@@ -213,6 +213,21 @@ impl Resolver<'_> {
                 RouteKind::Group => group_id(platform, key),
                 RouteKind::Topic => key.trim().into(),
             };
+            let is_an_id = match kind {
+                _ if id.as_str() == ANY => Ok(()),
+                RouteKind::Dm => user_id(platform, id.as_str()).map(drop),
+                RouteKind::Group => {
+                    group_address(platform, BotId::new(platform.name, ""), "group", id.as_str()).map(drop)
+                }
+                RouteKind::Topic
+                    if id.as_str().parse::<u64>().is_ok_and(|number| number.to_string() == id.as_str()) =>
+                {
+                    Ok(())
+                }
+                RouteKind::Topic => Err("a topic's key is its number alone".into()),
+            };
+            self.warnings
+                .extend(is_an_id.err().map(|cause| path.problem(format!("matches no chat: {cause}"))));
             if routes.insert(id.clone(), route).is_some() {
                 return Err(path.problem(format!("another entry here also stands for {id}; merge the two")));
             }
