@@ -153,3 +153,16 @@ pub struct RunnerHome {
     /// Variables that hold bot tokens. Neither tmux nor an agent inherits them.
     pub hidden_variables: Vec<String>,
 }
+
+impl RunnerSpec {
+    /// A shell or a language's own prompt, with no script to run. It would take instructions for code.
+    pub fn is_an_interpreter(&self) -> bool {
+        const NAMES: [&str; 11] =
+            ["sh", "bash", "dash", "zsh", "ksh", "fish", "python", "ipython", "node", "irb", "lua"];
+        let name = self.command.rsplit('/').next().unwrap_or_default();
+        NAMES.contains(&name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.'))
+            && self.acp.is_none()
+            && self.profile.is_none()
+            && self.args.iter().flatten().all(|word| word.starts_with(['-', '+']))
+    }
+}

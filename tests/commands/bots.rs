@@ -78,6 +78,11 @@ fn a_reference_replaces_a_saved_token_only_if_it_is_set() {
     scratch.platform_is_down = true;
     scratch.ok("bots add --channel telegram --bot-token 1:saved --persist");
     scratch.refuses("bots set-credentials --channel telegram --bot-token TYPO", "TYPO is not set");
+    scratch.says("bots set-credentials --channel telegram --bot-token TELEGRAM_BOT_TOKEN --persist", "file ");
+    assert_eq!(
+        scratch.read("credentials/telegram/default/bot-token").trim(),
+        scratch.variables["TELEGRAM_BOT_TOKEN"]
+    );
     scratch.ok("bots set-credentials --channel telegram --bot-token TELEGRAM_BOT_TOKEN");
     scratch.says("bots get-credentials-source --channel telegram", "variable TELEGRAM_BOT_TOKEN");
 }
@@ -127,6 +132,19 @@ fn no_command_prints_a_token() {
     scratch.says("audit --json", "--bot-token=***");
     let misplaced = Scratch::with(json!({"bots": {"telegram": {"default": {"credentialType": SECRET}}}}));
     misplaced.refuses("config check", "one of: mem, tokenFile");
+    let bots = json!({"telegram": {"defaults": {"enabled": true}, "default": {"tokenFile": SECRET}}});
+    let misplaced = Scratch::with(json!({ "bots": bots }));
+    misplaced.says("config check", "not a path");
+    for line in ["bots list", "bots get --channel telegram"] {
+        misplaced.ok(line);
+    }
+    for line in [
+        "bots add --channel telegram",
+        "start --telegram-bot-token=",
+        "init --slack-app-token --slack-bot-token",
+    ] {
+        misplaced.refuses(&format!("{line} {SECRET}"), "***");
+    }
 }
 
 #[test]
@@ -207,4 +225,29 @@ fn an_api_bots_forwarding_secrets_are_not_shown() {
         json!({"url": "***", "headers": {"X-Key": "***"}})
     );
     assert_eq!(shown["config"]["ingress"]["auth"]["tokenEnv"], "CI_TOKEN");
+}
+
+#[test]
+fn a_policy_that_is_outranked_and_a_route_that_matches_no_chat_are_pointed_out() {
+    let groups =
+        json!({"1001234": {}, "@team": {}, "topic:-100:4": {}, "-100": {"topics": {"07": {}, "7": {}}}});
+    let dms = json!({"*": {"policy": "pairing"}, "alice": {}});
+    let bot = json!({"botToken": "1:a", "dmPolicy": "disabled", "directMessages": dms, "groups": groups});
+    let scratch =
+        Scratch::with(json!({"bots": {"telegram": {"defaults": {"enabled": true}, "default": bot}}}));
+    assert_eq!(scratch.ok("config check").matches("matches no chat").count(), 5);
+    scratch.says("bots get-dm-policy --channel telegram", "dmPolicy: pairing");
+}
+
+#[test]
+fn a_shell_or_a_languages_prompt_is_sent_no_instructions() {
+    for (runner, takes_them) in [
+        (json!({"command": "/usr/bin/python3.12", "args": ["-q"]}), false),
+        (json!({"command": "bash"}), false),
+        (json!({"command": "python3", "args": ["-u", "agent.py"]}), true),
+        (json!({"command": "my-agent"}), true),
+    ] {
+        let config = Scratch::with(json!({"agents": {"list": [{"id": "a", "runner": runner}]}})).config();
+        assert_eq!(config.settings.agents["a"].takes_prompt_block, takes_them, "{runner}");
+    }
 }

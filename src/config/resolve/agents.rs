@@ -280,7 +280,7 @@ impl Launches {
             launch_if_missing: levels.first(|level| level.session.create_if_missing).unwrap_or(true),
             harmless_commands: runners::harmless_commands(&spec),
             resume_command: runners::resume_command(&spec),
-            takes_prompt_block: id.as_str() != LOCAL_SHELL,
+            takes_prompt_block: !spec.is_an_interpreter(),
             has_terminal: spec.acp.is_none(),
         }
     }
