@@ -18,6 +18,15 @@ pub fn with_leave<T>(client: &Client, needs: Permission, act: impl FnOnce() -> C
     })
 }
 
+/// For a command that the operator must be able to run while the daemon does not answer.
+pub fn leave_for_agent(home: &Home, needs: Permission) -> CliResult {
+    let client = Client::new(home);
+    if client.is_agent() {
+        client.authorize(&command_line(), needs)?;
+    }
+    Ok(())
+}
+
 /// For a command that the log must not hold up: a backup or a stop matters most when the log's disk is full.
 pub fn afterwards(home: &Home) {
     if let Err(error) = Client::new(home).authorize(&command_line(), Permission::ConfigManage) {
@@ -25,7 +34,7 @@ pub fn afterwards(home: &Home) {
     }
 }
 
-pub fn command_line() -> String {
+fn command_line() -> String {
     without_tokens(env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()))
 }
 

@@ -3,10 +3,10 @@
 use crate::{
     channels::local,
     config::Config,
-    events::Timestamp,
+    events::{Caller, Timestamp},
     projections::{
         State,
-        views::{self, Having},
+        views::{self, Having, Sight},
     },
     protocol::{Query, Reply, Status},
     runners,
@@ -14,29 +14,32 @@ use crate::{
 
 const RUNNERS_IN_STATUS: usize = 5;
 
-pub fn answer(query: &Query, state: &State, config: &Config, time: Timestamp) -> Reply {
+pub fn answer(query: &Query, caller: &Caller, state: &State, config: &Config, time: Timestamp) -> Reply {
+    let sight = Sight::of(state, caller);
     match query {
-        Query::Status => Reply::Status(Box::new(status(state, config))),
-        Query::Overview => Reply::Overview(views::overview(state)),
+        Query::Status => Reply::Status(Box::new(status(state, &sight, config))),
+        Query::Overview => Reply::Overview(sight.overview()),
         Query::Conversations(having, limit) => {
-            Reply::Conversations(views::conversations(state, *having, *limit))
+            Reply::Conversations(sight.conversations(views::conversations(state, *having, *limit)))
         }
-        Query::Conversation(key) => Reply::Conversations(Vec::from_iter(views::conversation(state, key))),
+        Query::Conversation(key) => {
+            Reply::Conversations(sight.conversations(views::conversation(state, key)))
+        }
         Query::ConversationAt(address) => {
-            Reply::Conversations(Vec::from_iter(views::conversation_at(state, address)))
+            Reply::Conversations(sight.conversations(views::conversation_at(state, address)))
         }
         Query::PairingRequests(channel) => {
-            Reply::PairingRequests(views::pairing_requests(state, channel, time))
+            sight.pairing_requests(channel, time).map_or_else(Reply::Failed, Reply::PairingRequests)
         }
     }
 }
 
-fn status(state: &State, config: &Config) -> Status {
-    let live = views::conversations(state, Having::LiveRunner, usize::MAX);
+fn status(state: &State, sight: &Sight, config: &Config) -> Status {
+    let live = sight.conversations(views::conversations(state, Having::LiveRunner, usize::MAX));
     let enabled = config.settings.bots.keys().filter(|bot| !local::is_built_in(bot));
     Status {
         version: None,
-        overview: views::overview(state),
+        overview: sight.overview(),
         settings: state.settings().clone(),
         log_fault: None,
         heard: Vec::new(),

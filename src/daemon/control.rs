@@ -52,7 +52,7 @@ async fn attend(worker: Rc<Worker>, mut socket: UnixStream) {
     let reply = match frame::read_async(&mut socket).await {
         Ok(Call::Chat(agent)) => return chat::attend(&worker, socket, &agent).await,
         Ok(Call::ReadLog) => return drop(history::lend_log(&worker, socket).await),
-        Ok(Call::Query(query)) => worker.answer(query).await,
+        Ok(Call::Query(query)) => worker.answer(Caller::Operator, query).await,
         Ok(Call::Reload) => worker.reload().await.map(|()| Reply::Done),
         Ok(Call::OpenConsole { port }) => worker.open_console(port).await.map(Reply::Link),
         Ok(Call::CloseConsole) => {

@@ -104,6 +104,10 @@ impl Worker {
                 let (code, output) = self.runners.shell(&place.session, &spec, &command, timeout).await?;
                 Ok(format!("{code}\n{output}"))
             }
+            Errand::StopShell(place) => {
+                self.runners.stop_shell(&place.session);
+                Ok(String::new())
+            }
             Errand::FindCliSession { place, id } => {
                 let spec = config.runner_in(&place.agent, &place.session);
                 task::spawn_blocking(move || runners::find_cli_session(&spec, &id)).await??;

@@ -64,9 +64,8 @@ impl Journal {
         }
     }
 
-    /// Records what happened while no daemon ran: edits to the config, and the move to this program.
-    pub fn catch_up(&mut self, home: &Home, config: &Config, rejected: Option<&ConfigError>) -> Result {
-        let is_new = self.state.seq() == 0;
+    /// Records the edits to the config that were made while no daemon ran.
+    pub fn catch_up(&mut self, config: &Config, rejected: Option<&ConfigError>) {
         let was_rejected = views::overview(&self.state).config_error;
         let rejected = rejected.map(ConfigError::to_string);
         if *self.state.settings() != config.settings || (was_rejected.is_some() && rejected.is_none()) {
@@ -79,7 +78,13 @@ impl Journal {
             self.go_offline();
             self.record(Actor::Operator, None, Event::ConfigRejected(why));
         }
-        if is_new && let Some(imported) = import::read(home, config)? {
+    }
+
+    /// Records the move to this program, if that is still to come.
+    pub fn import(&mut self, home: &Home, config: &Config) -> Result {
+        if self.state.may_import()
+            && let Some(imported) = import::read(home, config)?
+        {
             self.record(Actor::Daemon, None, imported);
         }
         Ok(())

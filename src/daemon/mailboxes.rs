@@ -196,7 +196,9 @@ impl Worker {
                         Err(error) => Err(error),
                     }
                 }
-                Ok(Call::Query(query)) => self.answer(query).await,
+                Ok(Call::Query(query)) => {
+                    self.answer(Caller::Agent { session: mailbox.session.clone(), run: None }, query).await
+                }
                 Ok(Call::Reload) => self.reload().await.map(|()| Reply::Done),
                 Ok(_) => Err("an agent may not do that".into()),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,

@@ -46,7 +46,7 @@ impl Stored {
 }
 
 impl Worker {
-    pub async fn answer(&self, mut query: Query) -> Result<Reply> {
+    pub async fn answer(&self, caller: Caller, mut query: Query) -> Result<Reply> {
         if let Query::ConversationAt(address) = &mut query {
             *address = self.bots().locate(address.clone()).await?;
         }
@@ -54,7 +54,7 @@ impl Worker {
         let (mut reply, fault, lag) = self
             .engine
             .ask(move |now| {
-                let reply = answers::answer(&query, now.state, &config, now.time);
+                let reply = answers::answer(&query, &caller, now.state, &config, now.time);
                 (reply, now.fault.map(String::from), now.state.clock_behind())
             })
             .await?;

@@ -121,11 +121,12 @@ impl Worker {
         wrapper::install(home)?;
 
         let log = Log::open_waiting(home.event_log(), LOCK_PATIENCE)?;
-        if log.last_seq() == 0 {
+        let mut journal = Journal::new(&home.event_log(), Some(log), mask.clone())?;
+        journal.catch_up(&config, rejected.as_ref());
+        if !journal.state().has_started() {
             import::back_up(home, &config)?;
         }
-        let mut journal = Journal::new(&home.event_log(), Some(log), mask.clone())?;
-        journal.catch_up(home, &config, rejected.as_ref())?;
+        journal.import(home, &config)?;
         journal.record(
             Actor::Daemon,
             None,

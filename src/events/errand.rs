@@ -24,6 +24,8 @@ pub enum Errand {
     Diff(Workplace),
     /// Yields nothing if the CLI has this session for the workspace.
     FindCliSession { place: Workplace, id: String },
+    /// Ends the conversation's `Shell` errands. Yields nothing.
+    StopShell(Workplace),
 }
 
 /// Finds a conversation's workspace and tmux session.

@@ -35,8 +35,9 @@ impl State {
             let Some(session) = self.sessions.get_mut(key) else { continue };
             let command = commands::parse(&message.text, &route);
             if !session.is_addressed(&self.context, &message, &route, command.as_ref()) {
-                if command.is_none() && !message.text.trim().is_empty() {
-                    let line = (message.sender.label().into(), excerpt(&message.text, MOST_OVERHEARD_CHARS));
+                let said = gist(&message);
+                if command.is_none() && !said.is_empty() {
+                    let line = (message.sender.label().into(), said);
                     push_bounded(self.context.overheard.remember(key.clone()), line, MOST_OVERHEARD);
                 }
                 continue;
@@ -52,7 +53,28 @@ impl State {
     }
 }
 
+/// Its words, or else what was forwarded, and the names of its files.
+fn gist(message: &Inbound) -> String {
+    let forwarded = message.quote.as_ref().filter(|_| message.text.trim().is_empty());
+    let words = forwarded.map_or(message.text.clone(), |quote| format!("[{}] {}", quote.label, quote.text));
+    let files = message
+        .attachments
+        .iter()
+        .map(|file| format!(" [{}, not fetched]", file.name.as_deref().unwrap_or("a file")));
+    excerpt(&(words + &files.collect::<String>()), MOST_OVERHEARD_CHARS)
+}
+
 impl Session {
+    /// What a prompt took with it is for the next one, if this one never runs.
+    pub fn keep_overheard(&self, context: &mut Context, prompt: &Prompt) {
+        for line in prompt.overheard.iter().rev() {
+            let kept = context.overheard.remember(self.key.clone());
+            if kept.len() < MOST_OVERHEARD {
+                kept.push_front(line.clone());
+            }
+        }
+    }
+
     fn is_addressed(
         &self,
         context: &Context,
@@ -65,6 +87,7 @@ impl Session {
             context.capabilities(&message.address).is_some_and(|can| can.commands_address_bot);
         match message.addressing {
             Addressing::Mention | Addressing::Button => true,
+            _ if self.intake.is_sequel(message, context.now()) => true,
             _ if command.is_some() && (commands_suffice || !route.require_mention) => true,
             Addressing::Others if message.address.kind != ChatKind::Dm => false,
             _ if !route.require_mention => true,
@@ -95,8 +118,11 @@ impl Session {
         if message.attachments.is_empty() && !is_empty && self.answer_in_words(context, message) {
             return;
         }
+        let is_sequel = self.intake.is_sequel(message, context.now());
+        self.intake.note_prompt(message, context.now());
         let placement = match message.busy_mode.unwrap_or(route.busy_mode) {
             BusyMode::Steer if rights.has(Permission::SteerManage) => Placement::Steer { acknowledge: false },
+            BusyMode::Reject if is_sequel => Placement::Queue,
             BusyMode::Steer | BusyMode::Queue => Placement::Queue,
             BusyMode::Reject => Placement::OnlyIfIdle,
         };

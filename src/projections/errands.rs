@@ -28,9 +28,10 @@ pub enum Then {
         address: Address,
         done: String,
     },
-    Respond {
-        request: RequestId,
-        done: String,
+    /// If the config cannot be saved, the person goes on waiting.
+    Pair {
+        waiting: Box<PairingRequest>,
+        request: Option<RequestId>,
     },
     ShowScreen {
         address: Address,
@@ -56,7 +57,7 @@ pub enum Then {
 impl Then {
     fn address(&self) -> Option<&Address> {
         match self {
-            Self::Nothing | Self::Respond { .. } => None,
+            Self::Nothing | Self::Pair { .. } => None,
             Self::StartLoop(order) => Some(&order.address),
             Self::Confirm { address, .. }
             | Self::ShowScreen { address, .. }
@@ -112,6 +113,7 @@ impl Errands {
                 Errand::Diff(_) => (0, "the changes were asked for"),
                 Errand::Screen(_) => (0, "the screen was asked for"),
                 Errand::FindCliSession { .. } => (0, "a session is to be adopted"),
+                Errand::StopShell(_) => (0, "asked to stop"),
             };
             timers.set(Timer::Errand(id), Some(step.now + takes + PATIENCE));
             step.decide(Effect::Errand { id, errand: Box::new(errand.clone()) }, reason);
@@ -153,9 +155,16 @@ impl State {
     ) -> Result<(), String> {
         let failed = |what: &str, cause: String| format!("{what} failed: {}", escaped(&excerpt(&cause, 500)));
         let (address, text) = match (then, errand) {
-            (Then::Respond { request, done }, _) => {
-                let receipt = result.map_or_else(Receipt::Refused, |_| Receipt::Done(done));
-                self.context.step.respond(&request, receipt, "the errand ended");
+            (Then::Pair { waiting, request }, _) => {
+                let done =
+                    format!("approved {} for bot {}", waiting.sender.principal(&waiting.bot), waiting.bot);
+                if result.is_err() {
+                    self.gate.import(&[*waiting]);
+                }
+                if let Some(request) = request {
+                    let receipt = result.map_or_else(Receipt::Refused, |_| Receipt::Done(done));
+                    self.context.step.respond(&request, receipt, "the errand ended");
+                }
                 return Ok(());
             }
             (Then::Confirm { address, done }, _) => {
@@ -216,7 +225,11 @@ impl State {
             "command answered",
         );
         let file = OutboundFile { source: patch.into(), name: "changes.patch".into(), force_document: true };
-        post.actions.push_back(ChatAction::Send(NewMessage { file: Some(file), ..NewMessage::default() }));
+        // A result holds only text.
+        if self.context.capabilities(address).is_some_and(|can| !can.keeps_results) {
+            post.actions
+                .push_back(ChatAction::Send(NewMessage { file: Some(file), ..NewMessage::default() }));
+        }
         self.context.outbox.send(post);
     }
 }

@@ -5,6 +5,7 @@ use crate::events::{ImportedSession, Note, PairingRequest};
 
 impl State {
     pub(super) fn on_imported(&mut self, sessions: &[ImportedSession], pairing: &[PairingRequest]) {
+        self.has_imported = true;
         self.gate.import(pairing);
         for imported in sessions {
             let key = routing::imported_key(self.settings(), &imported.key);

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    MAX_MESSAGE_BYTES, commands,
+    MAX_MESSAGE_BYTES,
+    commands::{self, Command},
     context::Context,
     errands::Then,
     queue::{Placement, Prompt},
@@ -15,6 +16,8 @@ use crate::{events::*, render::escaped};
 
 /// How long a message waits for the next of its album, or for the rest of its text.
 const AWAIT_SEQUEL: Millis = 750;
+/// A forward or an album that is whole this soon after its sender's prompt is what that prompt is about.
+const SEQUEL_WITHIN: Millis = 3 * SECOND;
 const MOST_ATTACHMENTS: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +25,8 @@ pub struct Intake {
     gathering: Vec<Gathering>,
     /// In order of arrival, so that a question does not overtake the photo that it is about.
     fetching: Vec<Fetching>,
+    /// Who wrote the newest prompt, and when.
+    prompted: Option<(String, Timestamp)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +58,27 @@ impl Intake {
 
     pub fn prompts(&self) -> usize {
         self.fetching.len()
+    }
+
+    /// Those that wait for their files, or behind one that does.
+    pub fn waiting(&self) -> impl Iterator<Item = &Prompt> {
+        self.fetching.iter().map(|fetching| &fetching.prompt)
+    }
+
+    pub fn take_waiting(&mut self) -> Vec<Prompt> {
+        self.fetching.drain(..).map(|fetching| fetching.prompt).collect()
+    }
+
+    pub fn note_prompt(&mut self, message: &Inbound, now: Timestamp) {
+        self.prompted = Some((message.sender.id.clone(), now));
+    }
+
+    /// Waiting to see whether one follows would delay every prompt.
+    pub fn is_sequel(&self, message: &Inbound, now: Timestamp) -> bool {
+        let is_just_after = |(sender, at): &(String, Timestamp)| {
+            *sender == message.sender.id && now.since(*at) <= SEQUEL_WITHIN
+        };
+        message.album.is_some() && self.prompted.as_ref().is_some_and(is_just_after)
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
@@ -87,12 +113,17 @@ impl Intake {
 
 impl Gathering {
     fn goes_on_with(&self, context: &Context, next: &Inbound) -> bool {
-        let is_command = || {
-            let command = context.route(&next.address).and_then(|route| commands::parse(&next.text, &route));
-            command.is_some_and(|command| command.is_ours())
+        let command = |message: &Inbound| commands::parse(&message.text, &context.route(&message.address)?);
+        let takes_more = || {
+            matches!(
+                command(&self.message),
+                None | Some(Command::Queue(_) | Command::Steer(_) | Command::Native(_))
+            )
         };
-        let same_album = next.album.is_some() && next.album == self.message.album;
-        let rest_of_text = self.cut_after.is_some() && next.album.is_none() && !is_command();
+        let same_album = next.album.is_some() && next.album == self.message.album && takes_more();
+        let rest_of_text = self.cut_after.is_some()
+            && next.album.is_none()
+            && !command(next).is_some_and(|command| command.is_ours());
         (same_album || rest_of_text) && self.message.size() + next.size() <= MAX_MESSAGE_BYTES
     }
 
@@ -106,6 +137,7 @@ impl Gathering {
         }
         message.text.push_str(&next.text);
         message.attachments.extend_from_slice(&next.attachments);
+        message.unsupported = message.unsupported.take().or_else(|| next.unsupported.clone());
         match (&mut message.quote, &next.quote) {
             (Some(quote), Some(more)) if quote != more && !more.text.is_empty() => {
                 quote.text = format!("{}\n\n[{}]\n{}", quote.text, more.label, more.text);
@@ -171,6 +203,12 @@ impl Session {
             };
         }
         self.place_fetched(context);
+    }
+
+    pub fn take_fetching(&mut self, context: &mut Context, id: PromptId) -> Option<Prompt> {
+        let taken = self.intake.fetching.extract_if(.., |fetching| fetching.prompt.id == id).next()?;
+        self.place_fetched(context);
+        Some(taken.prompt)
     }
 
     fn place_fetched(&mut self, context: &mut Context) {

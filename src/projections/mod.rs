@@ -75,6 +75,7 @@ pub struct State {
     config_error: Option<String>,
     /// The rules under which the newest records were decided.
     rules: Option<u16>,
+    has_imported: bool,
     /// The sessions that the newest record reached.
     #[serde(skip)]
     touched: Vec<SessionKey>,
@@ -124,6 +125,16 @@ impl State {
         self.context.step.clock_behind
     }
 
+    /// A daemon has run on this log.
+    pub fn has_started(&self) -> bool {
+        self.rules.is_some()
+    }
+
+    /// The conversations of the TypeScript clisbot are still to be taken over.
+    pub fn may_import(&self) -> bool {
+        !self.has_started() && !self.has_imported
+    }
+
     /// Between `Started` and `Stopped`.
     pub fn is_online(&self) -> bool {
         self.context.online
@@ -147,7 +158,9 @@ impl State {
             Event::OwnerCodeIssued { hash, expires_at } => self.gate.expect_owner(hash, *expires_at),
             Event::Inbound(inbound) => self.on_inbound(inbound),
             Event::TurnedAway { key, address, sender, why, entropy } => {
-                if self.bot(&address.bot).is_news(key) {
+                // A caller that is told of the refusal sends the same event again once it is let in.
+                let is_told = self.context.capabilities(address).is_some_and(|can| can.keeps_results);
+                if is_told && *why != Rejection::Filtered || self.bot(&address.bot).is_news(key) {
                     self.gate.turn_away(&mut self.context, address, sender, *why, *entropy);
                 }
             }

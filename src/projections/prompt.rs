@@ -94,13 +94,13 @@ fn reply_instructions(context: &Context, prompt: &Prompt, policy: AgentPrompt) -
     };
     let closing =
         if policy.require_final { "End with exactly one --final." } else { "A --final is optional." };
+    let files = if capabilities.keeps_results { "" } else { " Add --file PATH to attach a file." };
     let format = if capabilities.markup == Markup::Plain { "plain text" } else { "Markdown" };
     format!(
         "The person sees only what you send with this command, run exactly so and on its own:\n\
          {} message send --channel {} --bot {} --target {}{nook}{reply_to} --input md --render {} --final \
          --message \"$(cat <<\\{HEREDOC_END}\nyour reply\n{HEREDOC_END}\n)\"\n\
-         {progress} {closing} Write {format}, with links outside backticks; long replies are split for you. \
-         Add --file PATH to attach a file.\n",
+         {progress} {closing} Write {format}, with links outside backticks; long replies are split for you.{files}\n",
         context.settings.app.reply_command,
         bot.channel,
         shell_word(bot.name.as_str()),
@@ -127,13 +127,15 @@ fn content(prompt: &Prompt) -> String {
         }
         text.push('\n');
     }
-    if let Some(Quote { label, text: quoted }) = &prompt.quote {
-        let _ = writeln!(text, "[{}]", excerpt(label, 200));
-        text.extend(quoted.lines().flat_map(|line| ["> ", line, "\n"]));
-    }
+    text.extend(prompt.quote.as_ref().map(quotation));
     text.extend(prompt.lost_files.iter().flat_map(|name| ["[", name, " could not be fetched]\n"]));
     text.extend(prompt.files.iter().flat_map(|path| ["@", path, " "]));
     text + &prompt.text
+}
+
+pub fn quotation(Quote { label, text }: &Quote) -> String {
+    let lines: String = text.lines().flat_map(|line| ["> ", line, "\n"]).collect();
+    format!("[{}]\n{lines}", excerpt(label, 200))
 }
 
 /// Keeps text from closing or forging our tags. `List<User>` and the like are left as they are.

@@ -340,7 +340,8 @@ impl Session {
 
     /// Returns how many prompts were waiting.
     pub fn clear_queue(&mut self, context: &mut Context) -> usize {
-        let waiting = std::mem::take(&mut self.queue);
+        let mut waiting = std::mem::take(&mut self.queue);
+        waiting.extend(self.intake.take_waiting());
         let count = waiting.len();
         waiting
             .into_iter()
@@ -355,6 +356,7 @@ impl Session {
 
     fn cancel_as(&self, context: &mut Context, mut prompt: Prompt, deed: Deed, reason: &'static str) {
         context.step.audit(deed, reason);
+        self.keep_overheard(context, &prompt);
         self.note(context, prompt.id, Note::Cancelled, reason);
         close_receipt(context, &mut prompt, "Cancelled.");
         finish_with(context, &prompt);

@@ -147,7 +147,7 @@ impl Results {
         let is_filtered = rejection == Some(Rejection::Filtered);
         let has_own_thread = thread_parts(address).is_some_and(|(thread, _)| thread == id);
         let is_kept = context.capabilities(address)?.keeps_results && (has_own_thread || is_filtered);
-        if !is_kept || self.get(&address.bot, id).is_some() {
+        if !is_kept || self.get(&address.bot, id).is_some_and(|earlier| earlier.refusal().is_none()) {
             return None;
         }
         let entry = Entry {
@@ -163,6 +163,7 @@ impl Results {
             changed: (context.step.seq, context.now()),
         };
         let key = entry.key();
+        self.remove(&key);
         self.insert(entry);
         Some(key)
     }
@@ -173,12 +174,15 @@ impl Results {
 
     fn take(&mut self, context: &Context, event: &Event, post: &Post) {
         let Some(output) = Output::of(post, context.now()) else { return };
-        let mut keys = self.of_run(match post.purpose {
+        let run = match post.purpose {
             Purpose::Progress(run) | Purpose::Final(run) | Purpose::Failure(run) => Some(run),
             Purpose::Notice | Purpose::Activity(_) => None,
-        });
+        };
+        let mut keys = self.of_run(run);
         keys.retain(|(bot, _)| *bot == post.address.bot);
-        keys.extend(self.at(&post.address).map(Entry::key));
+        // An agent may name a message that an earlier run answered.
+        let may_change = |entry: &&Entry| run.is_none() || entry.status.is_open();
+        keys.extend(self.at(&post.address).filter(may_change).map(Entry::key));
         // The operator's `message send --final` belongs to no run.
         let is_sent_as_final = matches!(event, Event::Request(request) if matches!(
             request.operation, Operation::Send(ToolReply { kind: ReplyKind::Final, .. })
@@ -244,6 +248,11 @@ impl Entry {
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
         !self.status.is_open() && self.expires_at() <= now
+    }
+
+    /// Why it was not let in. Its id is then free, for the message to be sent again.
+    pub fn refusal(&self) -> Option<&str> {
+        self.error.as_deref().filter(|_| self.session.is_none())
     }
 
     fn key(&self) -> Key {

@@ -1,6 +1,6 @@
 //! Durations, excerpts and other small pieces of the text that people read.
 
-use crate::events::{ChatAction, HOUR, MINUTE, Millis, NewMessage, SECOND, Settings, Timestamp, Zone};
+use crate::events::{ChatAction, DAY, HOUR, MINUTE, Millis, NewMessage, SECOND, Settings, Timestamp, Zone};
 
 /// In the largest unit that is exact: `90s`, `5m`.
 pub fn duration(length: Millis) -> String {
@@ -19,6 +19,8 @@ pub fn parse_duration(text: &str) -> Option<Millis> {
         "s" | "sec" | "secs" | "second" | "seconds" => SECOND,
         "m" | "min" | "mins" | "minute" | "minutes" => MINUTE,
         "h" | "hr" | "hrs" | "hour" | "hours" => HOUR,
+        "d" | "day" | "days" => DAY,
+        "w" | "week" | "weeks" => 7 * DAY,
         _ => return None,
     };
     count.parse::<u64>().ok()?.checked_mul(unit)

@@ -42,7 +42,7 @@ pub use tmux::operator::{
 };
 use tokio::{sync::mpsc, task::AbortHandle};
 
-use self::{agent::Place, session::Call, tmux::Tmux};
+use self::{agent::Place, session::Call, shell::Shell, tmux::Tmux};
 use crate::{
     events::{AgentId, Millis, RunnerCommand, Seq, SessionKey},
     os::lock,
@@ -52,8 +52,7 @@ use crate::{
 /// Every conversation's runner. Makes no process until one is needed. Agents outlive it.
 pub struct Runners {
     shared: Arc<Shared>,
-    /// One `/bash` command at a time in each conversation.
-    shells: Mutex<HashMap<SessionKey, Weak<tokio::sync::Mutex<()>>>>,
+    shells: Mutex<HashMap<SessionKey, Weak<Shell>>>,
 }
 
 struct Shared {
@@ -106,7 +105,7 @@ impl Runners {
             .ok_or_else(|| "no agent is running in this conversation".into())
     }
 
-    /// `Errand::Shell`: the exit code, which is 124 after `timeout`, and the output.
+    /// `Errand::Shell`: the exit code, which is 124 after `timeout` and 130 after a stop, and the output.
     pub async fn shell(
         &self,
         session: &SessionKey,
@@ -114,15 +113,21 @@ impl Runners {
         command: &str,
         timeout: Millis,
     ) -> Result<(i32, String), String> {
-        let turnstile = {
+        let shell = {
             let mut shells = lock(&self.shells);
             shells.retain(|_, shell| shell.strong_count() > 0);
-            let turnstile = shells.get(session).and_then(Weak::upgrade).unwrap_or_default();
-            shells.insert(session.clone(), Arc::downgrade(&turnstile));
-            turnstile
+            let shell = shells.get(session).and_then(Weak::upgrade).unwrap_or_default();
+            shells.insert(session.clone(), Arc::downgrade(&shell));
+            shell
         };
-        let _turn = turnstile.lock().await;
-        shell::run(&self.place(session), spec, command, Duration::from_millis(timeout)).await
+        shell.run(&self.place(session), spec, command, Duration::from_millis(timeout)).await
+    }
+
+    /// `Errand::StopShell`.
+    pub fn stop_shell(&self, session: &SessionKey) {
+        if let Some(shell) = lock(&self.shells).get(session).and_then(Weak::upgrade) {
+            shell.stop();
+        }
     }
 
     fn place(&self, session: &SessionKey) -> Place {

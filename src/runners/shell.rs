@@ -2,7 +2,10 @@
 
 use std::{fs, time::Duration};
 
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::{Mutex, watch},
+    time::{Instant, sleep},
+};
 
 use super::{
     RunnerSpec,
@@ -14,6 +17,7 @@ use super::{
 };
 
 const TIMED_OUT: i32 = 124;
+const STOPPED: i32 = 130;
 const LOOK_GAP: Duration = Duration::from_millis(10);
 const MAX_OUTPUT_LINES: usize = 2000;
 
@@ -28,23 +32,49 @@ pub const BASH_VARIABLES: [(&str, &str); 5] = [
     ("BASH_SILENCE_DEPRECATION_WARNING", "1"),
 ];
 
-pub async fn run(
-    place: &Place,
-    spec: &RunnerSpec,
-    command: &str,
-    timeout: Duration,
-) -> Result<(i32, String), String> {
-    super::git::provide_workspace(spec).await?;
-    let pane = window(place, spec).await?;
-    // From a file, no quote, comment or line break in the command can swallow the closing marker.
-    let script = place.dirs.root().join("command");
-    fs::write(&script, command)
-        .map_err(|error| format!("{} cannot be written: {error}", script.display()))?;
-    let path = script.to_string_lossy();
-    let outcome = source(&pane, &shlex::try_quote(&path).map_err(|error| error.to_string())?, timeout).await;
-    let _ = fs::remove_file(&script);
-    let (code, output) = outcome.map_err(|error| error.to_string())?;
-    Ok((code, output.replace(&format!("bash: {path}: "), "bash: ")))
+/// Runs one command at a time.
+#[derive(Default)]
+pub struct Shell {
+    turn: Mutex<()>,
+    stops: watch::Sender<()>,
+}
+
+impl Shell {
+    pub async fn run(
+        &self,
+        place: &Place,
+        spec: &RunnerSpec,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<(i32, String), String> {
+        let mut stopped = self.stops.subscribe();
+        let _turn = self.turn.lock().await;
+        if stopped.has_changed().unwrap_or(false) {
+            return Err("it was stopped before its turn".into());
+        }
+        super::git::provide_workspace(spec).await?;
+        let pane = window(place, spec).await?;
+        // From a file, no quote, comment or line break in the command can swallow the closing marker.
+        let script = place.dirs.root().join("command");
+        fs::write(&script, command)
+            .map_err(|error| format!("{} cannot be written: {error}", script.display()))?;
+        let path = script.to_string_lossy();
+        let outcome = source(
+            &pane,
+            &shlex::try_quote(&path).map_err(|error| error.to_string())?,
+            timeout,
+            &mut stopped,
+        )
+        .await;
+        let _ = fs::remove_file(&script);
+        let (code, output) = outcome.map_err(|error| error.to_string())?;
+        Ok((code, output.replace(&format!("bash: {path}: "), "bash: ")))
+    }
+
+    /// Ends the command that runs, and those that wait.
+    pub fn stop(&self) {
+        self.stops.send_replace(());
+    }
 }
 
 async fn window(place: &Place, spec: &RunnerSpec) -> Result<Pane, String> {
@@ -61,7 +91,12 @@ async fn window(place: &Place, spec: &RunnerSpec) -> Result<Pane, String> {
     tmux.open(&name, Role::Shell, program, "").await.map_err(|error| error.to_string())
 }
 
-async fn source(pane: &Pane, script: &str, timeout: Duration) -> Result<(i32, String), TmuxError> {
+async fn source(
+    pane: &Pane,
+    script: &str,
+    timeout: Duration,
+    stopped: &mut watch::Receiver<()>,
+) -> Result<(i32, String), TmuxError> {
     let tag = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0);
     let (opening, closing) = (format!("[start {tag}]"), format!("[exit {tag}] "));
     let line = format!(
@@ -78,8 +113,15 @@ async fn source(pane: &Pane, script: &str, timeout: Duration) -> Result<(i32, St
         match screen.rows.iter().find_map(exit_code) {
             Some(code) => break (code, false),
             None if screen.ended.is_some() => break (screen.ended.unwrap_or_default(), true),
-            None if !pane.changed_before(deadline).await => break (TIMED_OUT, true),
-            None => sleep(LOOK_GAP).await,
+            None => {}
+        }
+        tokio::select! {
+            biased;
+            _ = stopped.changed() => break (STOPPED, true),
+            has_changed = pane.changed_before(deadline) => match has_changed {
+                true => sleep(LOOK_GAP).await,
+                false => break (TIMED_OUT, true),
+            },
         }
     };
     let first_row = pane.look(0).await?.history.saturating_sub(MAX_OUTPUT_LINES);

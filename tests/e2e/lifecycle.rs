@@ -11,6 +11,7 @@ use std::{
     process::Stdio,
 };
 
+use clisbot::runners::git::is_attachment;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -219,6 +220,12 @@ fn f35_a_bad_edit_is_reported_and_the_last_good_config_outlasts_a_restart() {
 
     world.configure_bot(json!({ "responseMode": null }));
     world.status_when("the report to clear", |status| status["problems"] == json!([]));
+
+    fs::remove_file(world.config_path()).unwrap();
+    world.status_when("the report", |status| status["problems"].to_string().contains("is missing"));
+    world.board().sees(&world.sim.dm(Owner, "/streaming all"), "is missing");
+    world.board().sees(&world.sim.dm(Owner, "[[say even now]]"), "even now");
+    assert!(!world.config_path().exists());
 }
 
 #[test]
@@ -238,6 +245,7 @@ fn f32_attachments_stay_in_their_directory_whatever_their_names() {
     assert_eq!(saved.len(), names.len(), "{saved:?}");
     for path in saved {
         assert_eq!(path.ancestors().nth(3).unwrap(), world.workspace().join(".attachments"));
+        assert!(is_attachment(&world.workspace(), path.strip_prefix(world.workspace()).unwrap()));
         assert!(world.prompts().concat().contains(&format!("@{}", path.display())));
     }
 }

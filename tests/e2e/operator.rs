@@ -229,3 +229,41 @@ fn each_input_format_reaches_its_topic_or_thread() {
         assert!(shown.text.lines().count() > 1 && shown.text.ends_with("step 1 done"), "{shown:?}");
     }
 }
+
+#[test]
+fn only_an_admins_run_sees_other_conversations() {
+    let world = World::<Telegram>::started();
+    let owners = world.sim.dm(Owner, "[[say private words]] [[wait gate]]");
+    world.reached("gate");
+    let look = "clisbot inspect --index 2; clisbot status --json; clisbot pairing list telegram; clisbot sessions list";
+    let seen_by = |person, name: &str| {
+        let file = world.agent_dir().join(name);
+        let dm = world.sim.dm(person, &format!("[[sh ({look}) >{} 2>&1]] [[say looked]]", file.display()));
+        world.board().sees(&dm, "looked");
+        std::fs::read_to_string(file).unwrap()
+    };
+    let seen = seen_by(Member, "member");
+    assert!(!seen.contains("private words") && seen.matches("lacks the").count() == 2, "{seen}");
+    world.open("gate");
+    world.board().sees(&owners, "private words");
+    let seen = seen_by(Owner, "owner");
+    assert!(
+        seen.contains("looked") && seen.contains("nobody is waiting") && !seen.contains("lacks the"),
+        "{seen}"
+    );
+}
+
+#[test]
+fn stop_ends_a_shell_command_and_those_behind_it() {
+    let world = World::<Telegram>::started();
+    let began = world.root().join("began");
+    let dm = world.sim.dm(Owner, &format!("!echo so far; touch {}; tail -f /dev/null", began.display()));
+    eventually("the command", || began.exists().then_some(()));
+    for text in ["!echo never", "/stop"] {
+        world.sim.dm(Owner, text);
+    }
+    for shown in ["exit code 130", "stopped before its turn"] {
+        world.board().sees(&dm, shown);
+    }
+    world.board().sees(&world.sim.dm(Owner, "!echo $((6 * 7))"), "42");
+}

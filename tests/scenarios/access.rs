@@ -263,3 +263,18 @@ fn the_audit_says_what_a_reload_changed_and_what_an_action_asked_for() {
         ]
     );
 }
+
+#[test]
+fn a_request_whose_approval_could_not_be_saved_still_waits() {
+    let mut stage = Stage::new();
+    stage.here = dm(STRANGER);
+    stage.say("hello");
+    let pending = |stage: &Stage| views::pairing_requests(&stage.state, &bot().channel, stage.now);
+    let code = Some(pending(&stage).remove(0).code);
+    let approve = Operation::Pair { channel: bot().channel, code, approve: true };
+    stage.errand_results.push_back(Some(Err("the config is broken".into())));
+    stage.request(Caller::Operator, approve.clone());
+    stage.assert_refused("broken");
+    stage.request(Caller::Operator, approve);
+    assert!(matches!(stage.receipts.last(), Some(Receipt::Done(_))) && pending(&stage).is_empty());
+}

@@ -246,3 +246,12 @@ fn the_audit_names_the_run_that_each_message_started_joined_or_waits_for() {
         [(run, "starts a run"), (run, "sent into the run"), (queued, "queued at 1")]
     );
 }
+
+#[test]
+fn a_mistyped_queue_command_is_not_queued() {
+    for (command, reply) in [("cancel 1", "Usage"), ("cancel all", "Usage"), ("clear all", "Cleared 0")] {
+        let mut stage = busy(BusyMode::Queue);
+        stage.say(&format!("/queue {command}"));
+        stage.assert_last(reply);
+    }
+}

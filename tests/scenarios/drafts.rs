@@ -163,6 +163,11 @@ fn a_rate_limited_delete_is_retried_and_the_next_draft_waits_for_it() {
     stage.print("two");
     stage.wait(MINUTE);
     assert_eq!((stage.calls(is_draft_delete), stage.drafts()), (vec![0, 35_000], vec!["two"]));
+    let mut reasons =
+        stage.records.iter().flat_map(|record| &record.decisions).map(|decision| &decision.reason);
+    assert!(
+        reasons.any(|reason| reason.starts_with("draft removed") && reason.contains("trying again after"))
+    );
 }
 
 #[test]

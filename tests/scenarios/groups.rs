@@ -177,3 +177,82 @@ fn an_unsupported_or_oversized_message_is_explained() {
     stage.assert_last("over 1 MiB");
     assert!(stage.heard().is_empty());
 }
+
+fn forward(stage: &Stage, from: &str, text: &str) -> Inbound {
+    let quote = Some(Quote { label: "forwarded".into(), text: text.into() });
+    Inbound { quote, album: Some("forward".into()), ..stage.message(from, "") }
+}
+
+#[test]
+fn a_forward_just_behind_its_comment_reaches_the_agent_in_every_mode() {
+    for &mode in BusyMode::ALL {
+        for (from, gap, is_passed_on) in [(MEMBER, 50, true), (MEMBER, 3 * SECOND, false), (OWNER, 50, false)]
+        {
+            let mut stage = in_group();
+            stage.reconfigure(|settings| layer(settings).busy_mode = Some(mode));
+            stage.mention(MEMBER, "summarise this");
+            stage.wait(gap);
+            stage.receive(forward(&stage, from, "the news"));
+            stage.wait(SECOND);
+            stage.finish("done");
+            assert_eq!(stage.heard().concat().contains("the news"), is_passed_on, "{mode} {from} {gap}");
+        }
+    }
+}
+
+#[test]
+fn a_forward_is_not_lost_in_a_command_nor_a_poll_among_forwards() {
+    let mut stage = Stage::new();
+    stage.receive(Inbound { album: Some("forward".into()), ..stage.message(MEMBER, "/status") });
+    stage.receive(forward(&stage, MEMBER, "the news"));
+    stage.receive(Inbound { unsupported: Some("a poll".into()), ..forward(&stage, MEMBER, "") });
+    stage.wait(SECOND);
+    assert_eq!((stage.count_shown("state:"), stage.count_shown("cannot pass a poll")), (1, 1));
+    assert!(stage.heard()[0].contains("the news"));
+}
+
+#[test]
+fn recent_context_holds_forwards_and_files_and_outlasts_a_cancelled_prompt() {
+    let mut stage = in_group();
+    stage.mention(OWNER, "first");
+    stage.receive(forward(&stage, MEMBER, "the news"));
+    stage.wait(SECOND);
+    stage.receive(with_file(&stage, "", "plan.pdf", 1));
+    ["/queue never", "/queue clear"].iter().for_each(|text| stage.mention(OWNER, text));
+    stage.finish("done");
+    stage.mention(OWNER, "what about the above");
+    let prompt = stage.last_prompt();
+    assert!(
+        prompt.find("[forwarded] the news").is_some_and(|at| prompt[at..].contains("plan.pdf")),
+        "{prompt}"
+    );
+}
+
+#[test]
+fn what_waits_for_a_file_is_listed_and_can_be_dropped() {
+    for (command, heard) in [("/queue clear", &[][..]), ("/stop", &[]), ("/queue cancel #", &["later"])] {
+        let mut stage = Stage::new();
+        stage.errand_results.push_back(None);
+        stage.receive(with_file(&stage, "look", "a.zip", 1));
+        let first = stage.state.seq();
+        ["later", "/new"].iter().for_each(|text| stage.say(text));
+        stage.assert_last("busy");
+        stage.say("/status");
+        stage.assert_last("queue: 2");
+        stage.say("/queue list");
+        stage.assert_last("look");
+        stage.say(&command.replace('#', &format!("#{first}")));
+        stage.wait(3 * MINUTE);
+        assert_eq!(stage.heard(), heard, "{command}");
+    }
+}
+
+#[test]
+fn a_loop_keeps_what_it_replies_to_and_refuses_a_file() {
+    let mut stage = Stage::new();
+    stage.receive(with_file(&stage, "/loop 2 read this", "a.txt", 1));
+    stage.assert_last("takes no file");
+    let quote = Some(Quote { label: "in reply to".into(), text: "the task".into() });
+    stage.receive(Inbound { quote, ..stage.message(MEMBER, "/loop 1 do this") });
+    assert_eq!(stage.heard(), ["do this\n\n[in reply to]\n> the task"]);
+}

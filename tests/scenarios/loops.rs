@@ -26,6 +26,8 @@ fn every_form_of_the_grammar_is_read() {
         ("5m check CI", Schedule::Every(5 * MINUTE), "check CI"),
         ("60s --force --loop-start none a\nb", Schedule::Every(MINUTE), "a\nb"),
         ("2m —force check", Schedule::Every(2 * MINUTE), "check"),
+        ("2 days check", Schedule::Every(2 * DAY), "check"),
+        ("check every 1 week", Schedule::Every(7 * DAY), "check"),
         ("10 minutes check", Schedule::Every(10 * MINUTE), "check"),
         ("check every PR every 2h", Schedule::Every(2 * HOUR), "check every PR"),
         ("check EVERY 3 Minutes --force --loop-start full", Schedule::Every(3 * MINUTE), "check"),
@@ -51,6 +53,8 @@ fn a_malformed_loop_shows_what_is_wrong_and_the_usage() {
         ("99999999999999999999h check", "no schedule"),
         ("every day at 24:00 x", "24-hour"),
         ("every day at 6:30 pm x", "24-hour"),
+        ("every day at 9:00 p.m. x", "24-hour"),
+        ("1h 30m check", "one figure"),
         ("5m --loop-start loud x", "none, brief or full"),
         ("3 --force x", "no flags"),
         ("0 x", "at least 1"),
@@ -218,5 +222,14 @@ fn a_loop_at_a_time_of_day_follows_a_clock_that_was_set_back() {
         stage.wait(SECOND);
         assert_eq!(stage.heard().len(), 2);
         assert_eq!(stage.conversation().loops[0].next_run_at, at(next) + DAY);
+    }
+}
+
+#[test]
+fn cancel_all_is_read_as_phones_type_it() {
+    for all in ["--all", "—all", "ALL"] {
+        let mut stage = Stage::new();
+        ["/loop 5m a", "/loop 5m b", &format!("/loop cancel {all}")].iter().for_each(|text| stage.say(text));
+        stage.assert_last("Cancelled 2 loops");
     }
 }

@@ -109,3 +109,46 @@ fn past_the_size_limit_the_oldest_results_expire_early() {
     }
     assert_eq!(["a", "b", "h"].map(|id| status(&stage, id).is_some()), [false, true, true]);
 }
+
+fn answer_to(stage: &Stage, id: &str) -> Option<String> {
+    let Fate::Kept(entry) = views::result(&stage.state, &bot(), id, stage.now) else { return None };
+    entry.result.map(|output| output.text)
+}
+
+#[test]
+fn a_reply_that_names_an_answered_message_leaves_its_result_alone() {
+    let mut stage = Stage::with(keep_results);
+    post(&mut stage, "one", "go");
+    stage.finish("first");
+    post(&mut stage, "two", "again");
+    stage.tool_to(
+        Address { nook: Some(results::thread("one", "")), ..dm(MEMBER) },
+        ReplyKind::Final,
+        "second",
+    );
+    assert_eq!(["one", "two"].map(|id| answer_to(&stage, id).unwrap()), ["first", "second"]);
+}
+
+#[test]
+fn a_message_that_was_turned_away_runs_when_it_comes_again() {
+    let mut stage = Stage::with(keep_results);
+    let open = chat(&mut settings()).bot.dms.clone();
+    stage.reconfigure(|settings| {
+        chat(settings).bot.dms.insert(MEMBER.into(), Route { enabled: Some(false), ..Route::default() });
+    });
+    post(&mut stage, "one", "go");
+    assert_eq!(status(&stage, "one"), Some(Status::Failed));
+    stage.reconfigure(|settings| chat(settings).bot.dms = open);
+    (0..2).for_each(|_| post(&mut stage, "one", "go"));
+    assert_eq!((status(&stage, "one"), stage.heard()), (Some(Status::Processing), vec!["go"]));
+}
+
+#[test]
+fn a_diff_is_answered_with_its_summary_and_no_file_is_offered() {
+    let mut stage = Stage::with(keep_results);
+    stage.errand_results.push_back(Some(Ok("/patch\n1 file changed".into())));
+    post(&mut stage, "one", "/diff");
+    assert!(answer_to(&stage, "one").is_some_and(|answer| answer.contains("1 file changed")));
+    post(&mut stage, "two", "go");
+    assert!(stage.last_prompt().contains("message send") && !stage.last_prompt().contains("--file"));
+}

@@ -118,7 +118,9 @@ fn f14_stop_ends_an_agent_that_ignores_it_and_keeps_the_session() {
     let mut stage = Stage::new();
     stage.temper.obeys_interrupts = false;
     ["hang", "/stop", "hello"].iter().for_each(|text| stage.say(text));
-    stage.wait(5 * SECOND);
+    stage.wait(5 * SECOND - 1);
+    assert_eq!(stage.count_shown("Stopped."), 0);
+    stage.wait(1);
     assert_eq!((stage.count_shown("Stopped."), stage.heard()), (1, vec!["hang", "hello"]));
     assert_eq!(launches(&stage), [None, Some("s1")]);
 }
@@ -289,4 +291,19 @@ fn with_create_if_missing_off_nothing_is_launched() {
     stage.say("go");
     stage.assert_last("createIfMissing");
     assert!(stage.commands().is_empty());
+}
+
+#[test]
+fn an_answer_that_beats_a_stop_is_delivered_unless_it_was_read_off_the_screen() {
+    for (from_pane, last) in [(false, "whole"), (true, "Stopped.")] {
+        let mut stage = Stage::new();
+        stage.temper.obeys_interrupts = false;
+        ["go", "/stop"].iter().for_each(|text| stage.say(text));
+        stage.end_turn(TurnOutcome::Answered(TurnText {
+            last: "whole".into(),
+            from_pane,
+            ..TurnText::default()
+        }));
+        assert_eq!(stage.shown(), [last]);
+    }
 }

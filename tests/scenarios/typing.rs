@@ -194,3 +194,12 @@ fn a_run_that_starts_while_a_clear_is_in_flight_gets_its_typing_after_it() {
     stage.release(Fate::Lands);
     assert_eq!(stage.platform.lit.len(), 1);
 }
+
+#[test]
+fn a_clear_that_is_refused_for_good_is_not_tried_again() {
+    let mut stage = prompted(true);
+    stage.doom(is_clear, Fate::Fails(refused(Refusal::Permanent)));
+    stage.finish("done");
+    stage.wait(MINUTE);
+    assert_eq!(stage.calls(is_clear), [0]);
+}

@@ -67,11 +67,10 @@ pub struct Options {
 /// When it starts, and how long the unit that it was written in lasts.
 fn period(text: &str) -> Result<(Timestamp, Millis), String> {
     let text = text.trim().to_ascii_uppercase();
-    let days = text.strip_suffix('D').and_then(|days| days.parse::<u64>().ok()?.checked_mul(DAY));
     let ago = |age| (Timestamp(Timestamp::from(Utc::now()).0.saturating_sub(age)), 1);
     let time = text.replacen(' ', "T", 1);
     let in_utc = |format| Some(Timestamp::from(NaiveDateTime::parse_from_str(&time, format).ok()?.and_utc()));
-    (days.or_else(|| parse_duration(&text)).map(ago))
+    (parse_duration(&text).map(ago))
         .or_else(|| Some((DateTime::parse_from_rfc3339(&text).ok()?.to_utc().into(), 1000)))
         .or_else(|| Some((in_utc("%Y-%m-%dT%H:%M:%S")?, 1000)))
         .or_else(|| Some((in_utc("%Y-%m-%dT%H:%M")?, 60_000)))

@@ -125,6 +125,10 @@ impl Server {
                 runners = self.with_sessions(having, &names)?;
             }
         }
+        // An agent is told only of the conversations that it may see.
+        if self.client.is_agent() {
+            return Ok(runners);
+        }
         let claimed: BTreeSet<_> = runners.iter().map(|runner| runner.name.clone()).collect();
         runners
             .extend(names.difference(&claimed).map(|name| Runner { name: name.clone(), conversation: None }));

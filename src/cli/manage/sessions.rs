@@ -6,8 +6,9 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::{
-    cli::{CliError, CliResult, output::Format, words},
+    cli::{CliError, CliResult, audited, output::Format, words},
     config::{Config, Home, local_agent},
+    events::Permission,
     projections::wording::excerpt,
     runners::{self, Cli, RunnerSpec},
 };
@@ -36,6 +37,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, home: &Home) -> CliResult {
         let Self::List { agent, workspace, cli, limit, format } = self;
+        // They hold the first prompts of other conversations.
+        audited::leave_for_agent(home, Permission::ShellExecute)?;
         let (config, _) = Config::load_or_last_good(home)?;
         let agent = config.agent_named(agent.as_deref().unwrap_or(config.settings.default_agent.as_str()))?;
         let own = config.runner(&agent);

@@ -32,7 +32,7 @@ pub struct Start {
 
 impl Start {
     pub fn run(self, home: &Home) -> CliResult {
-        authorize_agent(home)?;
+        audited::leave_for_agent(home, Permission::ConfigManage)?;
         let is_running = Role::Monitor.is_taken(home);
         if is_running && (self.foreground || self.first_run.is_empty()) {
             return Err(already_running(home).into());
@@ -54,7 +54,7 @@ impl Start {
 }
 
 pub fn stop(home: &Home, hard: bool) -> CliResult {
-    authorize_agent(home)?;
+    audited::leave_for_agent(home, Permission::ConfigManage)?;
     refuse_beside_original(home)?;
     let was_running = end_processes(home)?;
     say(if was_running { "clisbot stopped" } else { "clisbot is not running" });
@@ -73,19 +73,10 @@ pub fn stop(home: &Home, hard: bool) -> CliResult {
 
 /// Checks first, so that a daemon that could not come back is left running.
 pub fn restart(home: &Home) -> CliResult {
-    authorize_agent(home)?;
+    audited::leave_for_agent(home, Permission::ConfigManage)?;
     let config = checked_config(home)?;
     end_processes(home)?;
     detached(home, &config)
-}
-
-/// The operator needs no leave, and must be able to stop a daemon that does not answer.
-fn authorize_agent(home: &Home) -> CliResult {
-    let client = Client::new(home);
-    if client.is_agent() {
-        client.authorize(&audited::command_line(), Permission::ConfigManage)?;
-    }
-    Ok(())
 }
 
 /// An agent's command is in the audit since it asked leave.

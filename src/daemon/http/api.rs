@@ -132,7 +132,7 @@ async fn take_event(
     }
     let fate = api.fate(&bot, &id).await?;
     let refusal = match &fate {
-        Fate::Kept(entry) => entry.error.clone().filter(|_| entry.session.is_none()),
+        Fate::Kept(entry) => entry.refusal().map(String::from),
         Fate::Unknown => Some("the sender was refused too often".into()),
         Fate::Expired => None,
     };
@@ -153,13 +153,14 @@ async fn take_event(
 fn is_news(now: &Glimpse, bot: &BotId, id: &str, event: &Event) -> Handled<bool> {
     now.require_log()?;
     match (views::result(now.state, bot, id, now.state.now()), event) {
-        (Fate::Kept(_) | Fate::Expired, _) => Ok(false),
-        (Fate::Unknown, Event::Inbound(inbound)) if views::would_overflow(now.state, inbound) => {
+        (Fate::Kept(entry), _) if entry.refusal().is_none() => Ok(false),
+        (Fate::Expired, _) => Ok(false),
+        (_, Event::Inbound(inbound)) if views::would_overflow(now.state, inbound) => {
             let cause =
                 "this surface's queue is full (maxPendingItemsPerSession); send the event again later";
             Err(Refused(StatusCode::TOO_MANY_REQUESTS, cause.into()))
         }
-        (Fate::Unknown, _) => Ok(true),
+        _ => Ok(true),
     }
 }
 

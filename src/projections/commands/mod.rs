@@ -30,6 +30,7 @@ use crate::{
 const SHORT_TRANSCRIPT_CHARS: usize = 1200;
 const MOST_NAMED_HOLDERS: usize = 5;
 const NOTHING_RUNNING: &str = "Nothing is running.";
+const NOT_WAITING: &str = "That message is no longer waiting. /queue list shows those that are.";
 
 /// What came of a command.
 pub enum Outcome {
@@ -196,7 +197,7 @@ impl Session {
             Command::Detach if self.run.is_none() => refused(NOTHING_RUNNING),
             Command::Detach => Outcome::Done(self.follow(context, address, Following::FinalOnly)),
             Command::Stop(run) => self.stop(context, address, run),
-            Command::New if self.is_busy() => {
+            Command::New if self.is_busy() || self.intake.prompts() > 0 => {
                 refused("The agent is busy. Wait for it, or send /stop and /queue clear first.")
             }
             Command::New => {
@@ -213,10 +214,15 @@ impl Session {
             Command::QueueClear => {
                 Outcome::Done(format!("Cleared {}.", count(self.clear_queue(context), "queued message")))
             }
-            Command::QueueCancel(id) => self.with_queued(id, |session, prompt| {
-                session.cancel(context, prompt, "cancelled: asked for in chat");
-                Outcome::Done("Cancelled.".into())
-            }),
+            Command::QueueCancel(id) => {
+                match self.take_queued(id).or_else(|| self.take_fetching(context, id)) {
+                    Some(prompt) => {
+                        self.cancel(context, prompt, "cancelled: asked for in chat");
+                        Outcome::Done("Cancelled.".into())
+                    }
+                    None => refused(NOT_WAITING),
+                }
+            }
             Command::Steer(_) | Command::SteerQueued(_) if !self.can_be_steered() => {
                 refused(match &self.run {
                     None => "Nothing is running. Send it as an ordinary message.",
@@ -241,8 +247,8 @@ impl Session {
             {
                 refused("A CLI command cannot join a turn. It runs when this one ends.")
             }
-            Command::SteerQueued(id) => self.with_queued(id, |session, prompt| {
-                session.steer(context, prompt, false);
+            Command::SteerQueued(id) => self.take_queued(id).map_or(refused(NOT_WAITING), |prompt| {
+                self.steer(context, prompt, false);
                 Outcome::UnderWay
             }),
             Command::Bash(command) => self.shell(context, address, command),
@@ -251,6 +257,9 @@ impl Session {
             }
             Command::Loop(LoopCommand::Cancel(which)) => {
                 self.cancel_loop(which).map_or_else(Outcome::Refused, Outcome::Done)
+            }
+            Command::Loop(LoopCommand::Create(_)) if !message.attachments.is_empty() => {
+                refused("A loop takes no file. Send the file first, then name it in the loop's prompt.")
             }
             Command::Loop(LoopCommand::Create(wish)) => {
                 let order = LoopOrder::from_chat(wish, message, route);
@@ -289,15 +298,6 @@ impl Session {
         Outcome::Audited
     }
 
-    fn with_queued(&mut self, id: PromptId, act: impl FnOnce(&mut Self, Prompt) -> Outcome) -> Outcome {
-        match self.take_queued(id) {
-            Some(prompt) => act(self, prompt),
-            None => Outcome::Refused(
-                "That message is no longer waiting. /queue list shows those that are.".into(),
-            ),
-        }
-    }
-
     fn follow_from_now_on(&mut self, context: &mut Context, address: &Address, mode: Following) -> Outcome {
         let reply = self.follow(context, address, mode);
         self.present_open_asks(context, address);
@@ -312,9 +312,16 @@ impl Session {
                 Outcome::UnderWay
             }
             _ if named.is_some() => Outcome::Refused("That run has ended already.".into()),
+            _ if context.errands.has_shell_command(&self.key) => {
+                context.errand(Errand::StopShell(self.workplace()), Then::Nothing);
+                Outcome::UnderWay
+            }
             _ if self.pause.is_on() => {
                 let cleared = count(self.cancel_pause(context), "waiting message");
                 Outcome::Done(format!("The agent will not continue by itself. Cleared {cleared}."))
+            }
+            _ if self.queue.is_empty() && self.intake.prompts() > 0 => {
+                Outcome::Done(format!("Cleared {}.", count(self.clear_queue(context), "waiting message")))
             }
             _ => {
                 self.runner.keep_alive = false;

@@ -149,8 +149,9 @@ fn named(name: &str, rest: &str) -> Option<Command> {
         ("new", _) => usage("new"),
         ("nudge", _) => Command::Nudge,
         ("queue", ["list"]) | ("queue-list" | "queuelist", _) => Command::QueueList,
-        ("queue", ["clear"]) | ("queue-clear" | "queueclear", _) => Command::QueueClear,
-        ("queue", ["help"] | ["cancel"]) => usage("queue"),
+        ("queue", ["clear"] | ["clear", "all"]) | ("queue-clear" | "queueclear", _) => Command::QueueClear,
+        ("queue", ["help"] | ["cancel"] | ["cancel", "all"]) => usage("queue"),
+        ("queue", ["cancel", word]) if word.parse::<u64>().is_ok() => usage("queue"),
         ("queue", ["cancel", word]) if word.starts_with('#') => {
             id(word).map_or(usage("queue"), Command::QueueCancel)
         }

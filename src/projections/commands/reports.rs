@@ -33,11 +33,18 @@ impl Session {
         } else if let Some(last) = &self.last_run {
             lines.push(format!("last run: `{}`, {} at {}", last.id, last.ending, last.at));
         }
+        if context.errands.has_shell_command(&self.key) {
+            lines.push("A shell command is running.".into());
+        }
         if self.runner.signals_lost {
             lines.push("The CLI's own signals stopped coming, so turns end by what its screen shows.".into());
         }
         lines.extend([
-            format!("queue: {} · {}", self.queue.len(), count(self.loops.len(), "loop")),
+            format!(
+                "queue: {} · {}",
+                self.queue.len() + self.intake.prompts(),
+                count(self.loops.len(), "loop")
+            ),
             format!("agent: `{}` ({}) · permissions: {}", self.agent, escaped(&agent.cli), agent.permissions),
             format!(
                 "route: `{}` on `{}` · {}",
@@ -91,10 +98,10 @@ impl Session {
     }
 
     pub(super) fn queue_report(&self) -> String {
-        if self.queue.is_empty() {
+        if self.queue.is_empty() && self.intake.prompts() == 0 {
             return "The queue is empty.".into();
         }
-        let lines = self.queue.iter().zip(1..).map(|(prompt, position)| {
+        let lines = self.queue.iter().chain(self.intake.waiting()).zip(1..).map(|(prompt, position)| {
             let (who, what) = (excerpt(prompt.sender.label(), 32), excerpt(&prompt.text, 80));
             format!("{position}. `#{}` {}", prompt.id, escaped(&format!("{who}: {what}")))
         });

@@ -205,6 +205,7 @@ pub fn effect(effect: &Effect) -> (Lane, String) {
                 Errand::Screen(_) => "read the pane".into(),
                 Errand::Shell { command, .. } => format!("run {}", quoted(command)),
                 Errand::FindCliSession { .. } => "look for a session".into(),
+                Errand::StopShell(_) => "stop the shell command".into(),
             };
             (Lane::State, format!("errand {id}: {job}"))
         }

@@ -52,8 +52,12 @@ pub fn parse(text: &str) -> Parsed<LoopCommand> {
         ("" | "help", []) => Err(None),
         ("status" | "list", []) => Ok(LoopCommand::Status),
         ("cancel", []) => Ok(LoopCommand::Cancel(Which::TheOnlyOne)),
-        ("cancel", ["--all"]) => Ok(LoopCommand::Cancel(Which::All)),
-        ("cancel", ["--all", "--app"] | ["--app", "--all"]) => Ok(LoopCommand::CancelEverywhere),
+        ("cancel", [word]) if *word == "all" || is_flag(word, "all") => Ok(LoopCommand::Cancel(Which::All)),
+        ("cancel", [one, other])
+            if ["all", "app"].iter().all(|flag| is_flag(one, flag) || is_flag(other, flag)) =>
+        {
+            Ok(LoopCommand::CancelEverywhere)
+        }
         ("cancel", [id]) if !id.starts_with('-') => Ok(LoopCommand::Cancel(Which::Id((*id).into()))),
         _ => wish(text).map(LoopCommand::Create),
     }
@@ -65,6 +69,9 @@ pub fn wish(text: &str) -> Parsed<Wish> {
     let (rhythm, prompt) = if let Some((rhythm, rest)) = wall_clock(first, rest)? {
         (rhythm, flags.take_leading(rest)?)
     } else if let Some((every, rest)) = leading_interval(first, rest) {
+        if parse_duration(first_word(rest).0).is_some() {
+            return Err(Some("Give the interval as one figure, such as 90m.".into()));
+        }
         (Rhythm::Every(every), flags.take_leading(rest)?)
     } else if let Ok(times) = first.parse() {
         let (word, after) = first_word(rest);
@@ -151,7 +158,8 @@ fn wall_clock<'a>(first: &str, rest: &'a str) -> Parsed<Option<(Rhythm, &'a str)
     let Some(days) = days(day).filter(|_| first.eq_ignore_ascii_case("every")) else { return Ok(None) };
     let (at, rest) = first_word(rest);
     let (time, rest) = first_word(rest);
-    let is_twelve_hour = ["am", "pm"].iter().any(|half| first_word(rest).0.eq_ignore_ascii_case(half));
+    let is_twelve_hour =
+        ["am", "pm"].iter().any(|half| first_word(rest).0.replace(['.', ','], "").eq_ignore_ascii_case(half));
     let time = time.split_once(':').filter(|(_, minute)| minute.len() == 2 && !is_twelve_hour);
     match time.map(|(hour, minute)| (hour.parse(), minute.parse())) {
         Some((Ok(hour @ 0..24), Ok(minute @ 0..60))) if at.eq_ignore_ascii_case("at") => {

@@ -43,7 +43,10 @@ pub struct LoopOrder {
 }
 
 impl LoopOrder {
-    pub fn from_chat(wish: Wish, message: &Inbound, route: &Effective) -> Self {
+    pub fn from_chat(mut wish: Wish, message: &Inbound, route: &Effective) -> Self {
+        if let Some(quote) = message.quote.as_ref().filter(|_| !wish.prompt.is_empty()) {
+            wish.prompt = format!("{}\n\n{}", wish.prompt, super::prompt::quotation(quote).trim_end());
+        }
         let (address, sender, zone) =
             (message.address.clone(), message.sender.clone(), route.timezone.clone());
         Self {

@@ -80,14 +80,9 @@ impl DraftSlot {
     }
 
     pub fn want(&mut self, of: &RunRef, address: &Address, preview: Option<Preview>) {
-        match (preview, &mut self.wanted) {
-            (Some(preview), Some(wanted)) if wanted.of.run == of.run && wanted.address == *address => {
-                wanted.preview = preview;
-            }
-            (Some(preview), wanted) => {
-                *wanted = Some(Wanted { of: of.clone(), address: address.clone(), preview })
-            }
-            (None, wanted) => drop(wanted.take_if(|wanted| wanted.of.run == of.run)),
+        match preview {
+            Some(preview) => self.wanted = Some(Wanted { of: of.clone(), address: address.clone(), preview }),
+            None => drop(self.wanted.take_if(|wanted| wanted.of.run == of.run)),
         }
     }
 

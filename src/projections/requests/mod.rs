@@ -5,6 +5,7 @@ mod rights;
 mod work;
 
 pub use messages::reply_messages;
+pub(super) use rights::require;
 
 use self::rights::Requester;
 use super::{
@@ -67,12 +68,9 @@ impl State {
             ([], Some(code)) => {
                 Err(format!("no request has the code {code}; `clisbot pairing list {channel}` shows them"))
             }
-            ([PairingRequest { bot, sender, .. }], Some(_)) if approve => {
-                let done = format!("approved {} for bot {bot}", sender.principal(bot));
-                let then = match self.is_online() {
-                    true => Then::Respond { request: caller.request.clone(), done },
-                    false => Then::Nothing,
-                };
+            ([waiting @ PairingRequest { bot, sender, .. }], Some(_)) if approve => {
+                let request = self.is_online().then(|| caller.request.clone());
+                let then = Then::Pair { waiting: waiting.clone().into(), request };
                 let edit = ConfigEdit::AllowDmUser { bot: bot.clone(), user: sender.id.clone() };
                 self.context.errand(Errand::EditConfig(edit), then);
                 Ok(None)

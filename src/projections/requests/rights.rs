@@ -14,14 +14,22 @@ pub struct Requester<'a> {
 
 impl Requester<'_> {
     pub fn require(&self, permission: Permission) -> Result<(), String> {
-        match self.rights.has(permission) {
-            true => Ok(()),
-            false => Err(format!("this run lacks the {permission} permission; an admin has to ask for that")),
-        }
+        require(self.rights, permission)
+    }
+}
+
+pub fn require(rights: Rights, permission: Permission) -> Result<(), String> {
+    match rights.has(permission) {
+        true => Ok(()),
+        false => Err(format!("this run lacks the {permission} permission; an admin has to ask for that")),
     }
 }
 
 impl State {
+    pub(in crate::projections) fn rights_of(&self, caller: &Caller) -> Rights {
+        self.requester(&"".into(), caller).rights
+    }
+
     pub(super) fn requester<'a>(&self, request: &'a RequestId, caller: &'a Caller) -> Requester<'a> {
         let Caller::Agent { session: key, run: named } = caller else {
             return Requester { request, rights: Rights::ALL, session: None, run: None };

@@ -1,9 +1,11 @@
 //! Read-only pictures of the state, for `status` and its like.
 
 mod results;
+mod sight;
 
 pub use results::*;
 use serde::{Deserialize, Serialize};
+pub use sight::Sight;
 
 use super::{State, access, queue::Prompt, run::Phase, runner::Readiness, session::Session};
 use crate::events::*;

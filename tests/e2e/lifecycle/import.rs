@@ -108,3 +108,19 @@ fn nothing_starts_or_is_imported_while_the_original_runs() {
     original.wait().unwrap();
     world.ok(&["start"]);
 }
+
+#[test]
+fn a_config_edit_leaves_the_import_to_the_first_start() {
+    let world = world_with_sessions(SESSIONS);
+    world.ok(&["timezone", "set", "UTC"]);
+    world.ok(&["replay", "--export", "log.jsonl"]);
+    let imports =
+        || fs::read_to_string(world.root().join("log.jsonl")).unwrap().matches(r#""Imported""#).count();
+    assert_eq!(imports(), 0);
+    for _ in 0..2 {
+        world.start();
+        world.stop();
+    }
+    world.ok(&["replay", "--export", "log.jsonl"]);
+    assert_eq!(imports(), 1);
+}

@@ -73,7 +73,7 @@ struct Place {
     #[arg(long)]
     topic_id: Option<String>,
     /// The message to answer
-    #[arg(long, value_name = "MESSAGE_ID")]
+    #[arg(long, value_name = "MESSAGE_ID", allow_negative_numbers = true)]
     reply_to: Option<String>,
     /// Print what would be sent, and send nothing
     #[arg(long)]
