@@ -39,6 +39,15 @@ impl Document {
         home: &Home,
         change: impl FnOnce(&mut Self) -> Result<T, E>,
     ) -> Result<T, E> {
+        super::check_still_there(home)?;
+        Self::edit_or_begin(home, change)
+    }
+
+    /// As `edit`, and where the file has gone, starts a new one.
+    pub fn edit_or_begin<T, E: From<ConfigError>>(
+        home: &Home,
+        change: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
         let _lock = lock(&home.config.with_added_extension("lock"))?;
         let mut document = Self::read(home)?;
         let before = document.tree.clone();

@@ -144,7 +144,6 @@ impl Config {
 
 /// Applies a chat command's edit to the file, atomically and under the lock.
 pub fn apply(home: &Home, edit: &ConfigEdit) -> Result<(), ConfigError> {
-    check_still_there(home)?;
     Document::edit(home, |document| document.apply(edit))
 }
 

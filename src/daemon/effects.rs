@@ -61,7 +61,7 @@ impl Worker {
                 }
                 outgoing::discard(&self.home, &request);
             }
-            Effect::Note { .. } | Effect::Audit(_) => {}
+            Effect::Note { .. } | Effect::Audit(_) | Effect::Loops { .. } => {}
         }
     }
 

@@ -232,7 +232,7 @@ impl Loop {
     fn commit(&mut self) -> Result {
         self.journal.commit(!self.awaiting_sync.is_empty(), |record| {
             for decision in &record.decisions {
-                if !matches!(decision.effect, Effect::Note { .. } | Effect::Audit(_)) {
+                if !matches!(decision.effect, Effect::Note { .. } | Effect::Audit(_) | Effect::Loops { .. }) {
                     let _ = self.effects.send((record.seq, decision.effect.clone()));
                 }
             }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Address, BotId, CallId, CallOutcome, ChatCall, ChatId, Errand, ErrandId, Health, ImportedSession,
-    Inbound, Millis, PairingRequest, Principal, Receipt, Request, RequestId, RunId, RunnerCall, RunnerEvent,
-    Sender, Seq, SessionKey, Settings, Timestamp, words::keywords,
+    Inbound, Loop, Millis, PairingRequest, Principal, Receipt, Request, RequestId, RunId, RunnerCall,
+    RunnerEvent, Sender, Seq, SessionKey, Settings, Timestamp, words::keywords,
 };
 
 /// The version of the reducers' rules, logged at every start.
@@ -195,6 +195,11 @@ pub enum Effect {
     },
     /// What somebody did or tried, for the audit. Nothing is carried out.
     Audit(Box<Deed>),
+    /// A conversation's loops, once one has begun or ended. Nothing is carried out.
+    Loops {
+        session: SessionKey,
+        loops: Vec<Loop>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

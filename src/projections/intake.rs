@@ -7,6 +7,7 @@ use super::{
     commands::{self, Command},
     context::Context,
     errands::Then,
+    loops::LoopCommand,
     queue::{Placement, Prompt},
     session::Session,
     timers::earliest,
@@ -117,7 +118,12 @@ impl Gathering {
         let takes_more = || {
             matches!(
                 command(&self.message),
-                None | Some(Command::Queue(_) | Command::Steer(_) | Command::Native(_))
+                None | Some(
+                    Command::Queue(_)
+                        | Command::Steer(_)
+                        | Command::Native(_)
+                        | Command::Loop(LoopCommand::Create(_))
+                )
             )
         };
         let same_album = next.album.is_some() && next.album == self.message.album && takes_more();

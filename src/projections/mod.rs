@@ -101,8 +101,10 @@ impl State {
 
     /// Applies a stored record. Returns what today's rules decide, for comparing; never carry that out.
     pub fn restore(&mut self, record: &Record) -> Vec<Decision> {
+        let loops_before = self.has_other_rules().then(|| self.loops_by_session());
         let decisions = self.apply(record.seq, record.at, &record.actor, &record.event);
-        if self.rules.is_some_and(|rules| rules != RULES) {
+        if self.has_other_rules() {
+            self.keep_loops_to_the_record(record, &decisions, loops_before.unwrap_or_default());
             self.keep_to_the_record(record, decisions.clone());
         }
         decisions

@@ -13,10 +13,11 @@ use crate::events::*;
 const HEREDOC_END: &str = "__CLISBOT_MESSAGE__";
 
 pub fn for_turn(context: &Context, agent: &AgentId, prompt: &Prompt, style: Style) -> String {
-    if prompt.kind == PromptKind::Native {
+    // An interpreter would run what others said too.
+    if prompt.kind == PromptKind::Native || !context.settings.agent(agent).takes_prompt_block {
         return prompt.text.clone();
     }
-    if !style.agent_prompt.enabled || !context.settings.agent(agent).takes_prompt_block {
+    if !style.agent_prompt.enabled {
         return content(prompt);
     }
     let mut block = introduction(context, prompt);
@@ -41,7 +42,7 @@ pub fn for_turn(context: &Context, agent: &AgentId, prompt: &Prompt, style: Styl
 
 pub fn for_steer(context: &Context, agent: &AgentId, prompt: &Prompt) -> String {
     if !context.settings.agent(agent).takes_prompt_block {
-        return content(prompt);
+        return prompt.text.clone();
     }
     let block = introduction(context, prompt)
         + "This arrived while you were working. Take it into account, and reply as before.\n";

@@ -343,8 +343,10 @@ impl Session {
         let mut waiting = std::mem::take(&mut self.queue);
         waiting.extend(self.intake.take_waiting());
         let count = waiting.len();
+        // The newest first, since each puts what it overheard back at the front.
         waiting
             .into_iter()
+            .rev()
             .for_each(|prompt| self.cancel(context, prompt, "cancelled: the queue was cleared"));
         count
     }

@@ -180,9 +180,9 @@ impl Results {
         };
         let mut keys = self.of_run(run);
         keys.retain(|(bot, _)| *bot == post.address.bot);
-        // An agent may name a message that an earlier run answered.
-        let may_change = |entry: &&Entry| run.is_none() || entry.status.is_open();
-        keys.extend(self.at(&post.address).filter(may_change).map(Entry::key));
+        // An agent that answers one message may name another, which an earlier run answered.
+        let named = self.at(&post.address).filter(|entry| keys.is_empty() || entry.status.is_open());
+        keys.extend(named.map(Entry::key));
         // The operator's `message send --final` belongs to no run.
         let is_sent_as_final = matches!(event, Event::Request(request) if matches!(
             request.operation, Operation::Send(ToolReply { kind: ReplyKind::Final, .. })

@@ -225,6 +225,7 @@ fn f35_a_bad_edit_is_reported_and_the_last_good_config_outlasts_a_restart() {
     world.status_when("the report", |status| status["problems"].to_string().contains("is missing"));
     world.board().sees(&world.sim.dm(Owner, "/streaming all"), "is missing");
     world.board().sees(&world.sim.dm(Owner, "[[say even now]]"), "even now");
+    assert!(world.fails(&["timezone", "set", "UTC"]).contains("is missing"));
     assert!(!world.config_path().exists());
 }
 

@@ -217,6 +217,7 @@ fn recent_context_holds_forwards_and_files_and_outlasts_a_cancelled_prompt() {
     stage.mention(OWNER, "first");
     stage.receive(forward(&stage, MEMBER, "the news"));
     stage.wait(SECOND);
+    stage.mention(OWNER, "/queue nor this");
     stage.receive(with_file(&stage, "", "plan.pdf", 1));
     ["/queue never", "/queue clear"].iter().for_each(|text| stage.mention(OWNER, text));
     stage.finish("done");
@@ -255,4 +256,14 @@ fn a_loop_keeps_what_it_replies_to_and_refuses_a_file() {
     let quote = Some(Quote { label: "in reply to".into(), text: "the task".into() });
     stage.receive(Inbound { quote, ..stage.message(MEMBER, "/loop 1 do this") });
     assert_eq!(stage.heard(), ["do this\n\n[in reply to]\n> the task"]);
+}
+
+#[test]
+fn an_interpreter_gets_nothing_that_others_said() {
+    let mut stage = in_group();
+    stage.reconfigure(|settings| settings.agent_defaults.takes_prompt_block = false);
+    stage.say("rm overheard");
+    let quote = Some(Quote { label: "in reply to".into(), text: "quoted".into() });
+    stage.receive(Inbound { quote, addressing: Addressing::Mention, ..stage.message(OWNER, "echo two") });
+    assert_eq!(stage.last_prompt(), "echo two");
 }

@@ -22,3 +22,4 @@ mod runs;
 mod settlement;
 mod stage;
 mod typing;
+mod upgrade;

@@ -152,3 +152,12 @@ fn a_diff_is_answered_with_its_summary_and_no_file_is_offered() {
     post(&mut stage, "two", "go");
     assert!(stage.last_prompt().contains("message send") && !stage.last_prompt().contains("--file"));
 }
+
+#[test]
+fn a_loops_answers_are_the_result_of_the_message_that_began_it() {
+    let mut stage = Stage::with(keep_results);
+    post(&mut stage, "one", "/loop 2h tick");
+    stage.wait(SECOND);
+    stage.finish("ticked");
+    assert_eq!(answer_to(&stage, "one").unwrap(), "ticked");
+}

@@ -47,7 +47,7 @@ impl FirstRun {
             return Err(CliError::new("the first start needs a bot's token")
                 .hint(format!("add one of {}; or try `clisbot chat`, which needs none", flags.join(", "))));
         }
-        let report = Document::edit(home, |document| self.change(home, document))?;
+        let report = Document::edit_or_begin(home, |document| self.change(home, document))?;
         say(format_args!("{report}\nconfig: {}", home.config.display()));
         Ok(())
     }

@@ -23,7 +23,7 @@ use super::{
     output::{Format, say},
 };
 use crate::{
-    config::{Config, Home, json_schema},
+    config::{Config, Document, Home, json_schema},
     events::Permission,
 };
 
@@ -144,7 +144,9 @@ fn init(home: &Home, flags: &FirstRun) -> CliResult {
         return Err(CliError::new("`init` starts nothing, so a token kept for this run only would be lost")
             .hint("add --persist, or give the name of a variable that holds the token"));
     }
-    editing::edit(home, Permission::ConfigManage, |document| flags.change(home, document))
+    editing::around(home, Permission::ConfigManage, || {
+        Document::edit_or_begin(home, |document| flags.change(home, document))
+    })
 }
 
 fn check(home: &Home, format: Format) -> CliResult {

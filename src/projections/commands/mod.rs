@@ -261,7 +261,13 @@ impl Session {
             Command::Loop(LoopCommand::Create(_)) if !message.attachments.is_empty() => {
                 refused("A loop takes no file. Send the file first, then name it in the loop's prompt.")
             }
-            Command::Loop(LoopCommand::Create(wish)) => {
+            Command::Loop(LoopCommand::Create(mut wish)) => {
+                let reads_prose = context.settings.agent(&self.agent).takes_prompt_block;
+                if let Some(quote) = message.quote.as_ref().filter(|_| reads_prose && !wish.prompt.is_empty())
+                {
+                    wish.prompt =
+                        format!("{}\n\n{}", wish.prompt, super::prompt::quotation(quote).trim_end());
+                }
                 let order = LoopOrder::from_chat(wish, message, route);
                 self.order_loop(context, order)
                     .map_or(Outcome::UnderWay, |receipt| self.loop_outcome(receipt, route))

@@ -214,6 +214,7 @@ pub fn effect(effect: &Effect) -> (Lane, String) {
         }
         Effect::Respond { .. } => (Lane::Agent, "answer the command".into()),
         Effect::Note { run, note, .. } => (Lane::State, state_change(*run, *note)),
+        Effect::Loops { loops, .. } => (Lane::State, format!("{} now", count(loops.len(), "loop"))),
         Effect::Audit(deed) => (
             Lane::State,
             format!("audit {}{} by {}", if deed.allowed { "" } else { "refused " }, deed.action, deed.by),

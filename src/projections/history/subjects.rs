@@ -34,6 +34,7 @@ impl<'a> Subject<'a> {
             Effect::Runner { session, call } => (run_of_command(&call.command), Some(session), None),
             Effect::Note { session, run, .. } => (*run, Some(session), None),
             Effect::Audit(deed) => (deed.run, deed.session.as_ref(), deed.address.as_ref()),
+            Effect::Loops { session, .. } => (None, Some(session), None),
             Effect::Errand { .. } | Effect::Respond { .. } => (None, None, None),
         };
         Self { run, session, address }

@@ -69,7 +69,7 @@ pub fn wish(text: &str) -> Parsed<Wish> {
     let (rhythm, prompt) = if let Some((rhythm, rest)) = wall_clock(first, rest)? {
         (rhythm, flags.take_leading(rest)?)
     } else if let Some((every, rest)) = leading_interval(first, rest) {
-        if parse_duration(first_word(rest).0).is_some() {
+        if parse_duration(first_word(rest).0).is_some_and(|more| more < every) {
             return Err(Some("Give the interval as one figure, such as 90m.".into()));
         }
         (Rhythm::Every(every), flags.take_leading(rest)?)

@@ -23,9 +23,9 @@ use super::{
 use crate::{events::*, render::escaped};
 
 /// One conversation's share of the app's loops.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoopTally {
-    loops: usize,
+    ids: Vec<String>,
     any_by_the_clock: bool,
 }
 
@@ -43,10 +43,7 @@ pub struct LoopOrder {
 }
 
 impl LoopOrder {
-    pub fn from_chat(mut wish: Wish, message: &Inbound, route: &Effective) -> Self {
-        if let Some(quote) = message.quote.as_ref().filter(|_| !wish.prompt.is_empty()) {
-            wish.prompt = format!("{}\n\n{}", wish.prompt, super::prompt::quotation(quote).trim_end());
-        }
+    pub fn from_chat(wish: Wish, message: &Inbound, route: &Effective) -> Self {
         let (address, sender, zone) =
             (message.address.clone(), message.sender.clone(), route.timezone.clone());
         Self {
@@ -168,7 +165,8 @@ impl Session {
                 (Schedule::Clock { days, hour, minute, zone: order.zone }, None)
             }
         };
-        if context.loops.values().map(|tally| tally.loops).sum::<usize>() >= app.max_active_loops as usize {
+        if context.loops.values().map(|tally| tally.ids.len()).sum::<usize>() >= app.max_active_loops as usize
+        {
             let most = count(app.max_active_loops as usize, "loop");
             return Receipt::Refused(format!(
                 "The app allows {most} at a time (maxActiveLoops). Cancel one first."
@@ -243,11 +241,19 @@ impl Session {
     }
 
     pub fn tally_loops(&self, context: &mut Context) {
+        let ids = || self.loops.iter().map(|entry| &entry.id);
+        if context.loops.get(&self.key).into_iter().flat_map(|tally| &tally.ids).eq(ids()) {
+            return;
+        }
+        let effect = Effect::Loops { session: self.key.clone(), loops: self.loops.clone() };
+        context.step.decide(effect, "a loop began or ended");
         if self.loops.is_empty() {
             context.loops.remove(&self.key);
         } else {
             let any_by_the_clock = self.loops.iter().any(|entry| entry.schedule.is_by_the_clock());
-            context.loops.insert(self.key.clone(), LoopTally { loops: self.loops.len(), any_by_the_clock });
+            context
+                .loops
+                .insert(self.key.clone(), LoopTally { ids: ids().cloned().collect(), any_by_the_clock });
         }
     }
 

@@ -117,7 +117,7 @@ impl Stage {
         for Decision { effect, .. } in &decisions {
             match effect {
                 Effect::Respond { receipt, .. } => self.receipts.push(receipt.clone()),
-                Effect::Note { .. } | Effect::Audit(_) => {}
+                Effect::Note { .. } | Effect::Audit(_) | Effect::Loops { .. } => {}
                 _ => self.undone.push_back(effect.clone()),
             }
         }
@@ -157,7 +157,7 @@ impl Stage {
                     self.record(Event::ErrandDone { errand: id, result });
                 }
             }
-            Effect::Respond { .. } | Effect::Note { .. } | Effect::Audit(_) => {}
+            Effect::Respond { .. } | Effect::Note { .. } | Effect::Audit(_) | Effect::Loops { .. } => {}
         }
     }
 
