@@ -7,6 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 use super::{
     document::{Document, Mark, OpenMarks},
     limits::Room,
+    literals,
     table::Table,
 };
 
@@ -31,7 +32,8 @@ pub fn read(markdown: &str, room: Room) -> Document {
         code: None,
         table: None,
     };
-    for (event, range) in TextMergeWithOffset::new(Parser::new_ext(source, options).into_offset_iter()) {
+    let events = literals::restore(source, Parser::new_ext(source, options).into_offset_iter());
+    for (event, range) in TextMergeWithOffset::new(events) {
         reader.event(event, range);
     }
     reader.definitions_before(source.len());

@@ -10,6 +10,7 @@ mod from_markdown;
 mod from_mrkdwn;
 mod from_terminal;
 mod limits;
+mod literals;
 pub mod page;
 mod split;
 mod table;

@@ -195,12 +195,22 @@ fn escape(text: &str, markup: Markup, begins_line: bool) -> String {
 
 fn backslashed(text: &str, mut begins_line: bool) -> String {
     let mut out = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if "\\*_~`|[]<".contains(letter) || begins_line && "#>-".contains(letter) {
+    for (at, letter) in text.char_indices() {
+        if "\\*_~`|[]".contains(letter)
+            || letter == '<' && !is_mention(&text[at + 1..])
+            || begins_line && "#>-".contains(letter)
+        {
             out.push('\\');
         }
         out.push(letter);
         begins_line = letter == '\n' || begins_line && letter == ' ';
     }
     out
+}
+
+/// What follows the `<` of a person's or a channel's id on Discord, which shows it by name.
+fn is_mention(rest: &str) -> bool {
+    let id = rest.strip_prefix(['@', '#']).unwrap_or_default();
+    id.starts_with(|letter: char| letter.is_ascii_digit())
+        && id.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('>')
 }

@@ -93,6 +93,12 @@ fn what_parsers_drop_is_still_shown() {
     for (source, shown) in [
         ("a Vec<String> <b>x</b>", "a Vec<String> <b>x</b>"),
         ("<details>\n<summary>s</summary>\n</details>", "<details>\n<summary>s</summary>\n</details>"),
+        ("2*3*4, a*b*c and 2**3**4", "2*3*4, a*b*c and 2**3**4"),
+        (
+            "__init__.py, a/__x__ and __call__(), not __this__.",
+            "__init__.py, a/__x__ and __call__(), not this.",
+        ),
+        ("https://e.io/-_a_-/~~b~~/c **d**", "https://e.io/-_a_-/~~b~~/c d"),
         ("[ERROR]: failed", "[ERROR]: failed"),
         ("- [a]: b\n- c", "• [a]: b\n• c"),
         ("[main.rs](/src/main.rs:3 \"entry\")", "main.rs (/src/main.rs:3) (entry)"),
@@ -221,4 +227,13 @@ fn a_caption_leaves_room_for_the_repeat_note() {
         fits_caption(&Part::Marked(format!("<b>{}</b>", "&lt;".repeat(letters))), &channel(Markup::Html))
     };
     assert!(fits(30 - POSSIBLE_REPEAT.len()) && !fits(31 - POSSIBLE_REPEAT.len()));
+}
+
+#[test]
+fn a_url_with_underscores_is_one_link_and_a_mention_is_not_escaped() {
+    assert_eq!(
+        texts(markdown("https://e.io/__init__.py", &channel(Markup::Mrkdwn))),
+        ["<https://e.io/__init__.py>"]
+    );
+    assert_eq!(texts(markdown("<@12> <#5> <t>", &channel(Markup::ChatMarkdown))), ["<@12> <#5> \\<t>"]);
 }
