@@ -9,7 +9,7 @@ pub fn classify(message: &str, login_advice: &str) -> TurnOutcome {
     let names_login = built_in!(
         r"(?i-u)\b401\b|unauthorized|unauthenticated|/login|(log|sign) in again|not logged in|invalid[ _]api[ _]key|api key not valid|token (has )?expired"
     );
-    if built_in!(r"(?i-u)usage limit|hit your [a-z ]*limit|limit reached|quota|\b429\b").is_match(message) {
+    if built_in!(r"(?i-u)usage limit|hit your [a-z ]*limit|(rate|daily|weekly|hour) limit reached|\bquota\b|insufficient_quota|\b429\b").is_match(message) {
         usage_limit(message)
     } else if names_login.is_match(message) {
         logged_out(message, login_advice)
@@ -112,6 +112,22 @@ mod tests {
             assert_eq!(
                 reset_time(message, now).map(|time| time.to_string()).as_deref(),
                 expected,
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_error_that_only_sounds_like_a_limit_is_a_failure() {
+        for (message, is_a_limit) in [
+            ("Context limit reached", false),
+            ("Invalid schema for function get_quota", false),
+            ("You exceeded your current quota", true),
+            ("Rate limit reached for requests", true),
+        ] {
+            assert_eq!(
+                matches!(classify(message, ""), TurnOutcome::UsageLimit { .. }),
+                is_a_limit,
                 "{message}"
             );
         }

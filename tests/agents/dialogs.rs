@@ -23,6 +23,8 @@ use crate::{
 on_real_clis! {
     permissions_are_decided_by_a_person: codex claude gemini;
     questions_and_unknown_dialogs_reach_chat: codex claude gemini;
+    a_command_is_shown_with_its_folder: codex gemini;
+    each_of_parallel_requests_gets_its_own_answer: gemini;
     a_plan_is_shown_in_full: codex claude gemini;
     a_reply_needs_no_approval_and_lets_nothing_else_through: codex claude gemini;
 }
@@ -109,6 +111,52 @@ async fn permissions_are_decided_by_a_person(mut agent: RealAgent) {
     assert_eq!(wait_for!(agent, AskClosed { ask } => ask), ask.id);
     agent.answer(run).await;
     assert!(!agent.seen.iter().any(|event| matches!(event, Asked(Ask { kind: AskKind::Screen(_), .. }))));
+}
+
+async fn a_command_is_shown_with_its_folder(mut agent: RealAgent) {
+    let folder = agent.spec.workspace.join("build");
+    fs::create_dir_all(&folder).unwrap();
+    agent.launch().await;
+    let call = match agent.cli {
+        Cli::Codex => format!(
+            "exec_command {}",
+            json!({"cmd": "rm a", "workdir": folder, "sandbox_permissions": "require_escalated", "justification": "Why"})
+        ),
+        _ => format!("run_shell_command {}", json!({"command": "rm a", "dir_path": "build"})),
+    };
+    agent.submit(&step("tool", &call)).await;
+    let AskKind::Permission { detail, .. } = agent.asked().await.kind else { panic!() };
+    assert!(detail.starts_with("# in \"/") && detail.ends_with("/build\"\nrm a"), "{detail}");
+}
+
+async fn each_of_parallel_requests_gets_its_own_answer(mut agent: RealAgent) {
+    agent.launch().await;
+    let files = ["first", "second"].map(|name| agent.home.join(name));
+    let [first, second] =
+        files.each_ref().map(|file| json!(["run_shell_command", {"command": format!("touch {file:?}")}]));
+    let options = ["Red", "Green"].map(|label| json!({"label": label, "description": "a colour"}));
+    let question = |text, several| json!(["ask_user", {"questions": [{"question": text, "header": "h", "type": "choice", "multiSelect": several, "options": options}]}]);
+    let calls =
+        json!({"calls": [first, question("Which one?", false), second, question("Which ones?", true)]});
+    let run = agent.submit(&format!("{} [[say over]]", step("tool", &format!("parallel {calls}")))).await;
+    let mut asks = Vec::new();
+    for _ in 0..4 {
+        asks.push(agent.asked().await);
+    }
+    for (words, answer) in [
+        ("Which ones?", Text("mauve and teal".into())),
+        ("/second", Allow),
+        ("Which one?", Choose(1)),
+        ("/first", Allow),
+    ] {
+        assert!(!files[0].exists(), "before {words}");
+        let ask = asks.iter().find(|ask| format!("{:?}", ask.kind).contains(words)).unwrap();
+        agent.decide(ask, answer).await;
+    }
+    agent.answer(run).await;
+    assert!(files.iter().all(|file| file.exists()));
+    let screen = agent.screen();
+    assert!(screen.contains("Green") && screen.contains("mauve and teal"), "{screen}");
 }
 
 async fn questions_and_unknown_dialogs_reach_chat(mut agent: RealAgent) {

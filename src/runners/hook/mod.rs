@@ -54,9 +54,10 @@ fn handle(dirs: &SessionDirs) -> io::Result<String> {
         ("PreToolUse", "Bash") => {
             Ok(reply_command(&signal).map(|command| allow(&signal, command)).unwrap_or_default())
         }
-        ("BeforeTool", "run_shell_command") => {
-            reply_command(&signal).map_or(Ok(String::new()), |command| stage(dirs, &command))
-        }
+        ("BeforeTool", "run_shell_command") => match reply_command(&signal) {
+            Some(command) => stage(dirs, &command),
+            None => signals.post(&signal).map(|()| String::new()),
+        },
         ("PermissionRequest", _) => hold(&signals, &signal),
         _ => signals.post(&signal).map(|()| String::new()),
     }

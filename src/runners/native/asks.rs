@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::Native;
+use super::{Native, keys::DIALOG_SETTLE, parallel};
 use crate::{
-    events::{Answer, Ask, RunnerEvent},
+    events::{Answer, Ask, AskKind, RunnerEvent},
     runners::{
         Cli,
-        agent::{Agent, typeable},
+        agent::Agent,
         echo::Echo,
         menu::Menu,
         profiles::{
@@ -22,32 +22,29 @@ use crate::{
 
 /// How long a CLI may take to draw the dialog that it has signalled.
 const OPENING_PATIENCE: Duration = Duration::from_secs(15);
-/// How long it may take to react to a key in it.
-const DRAW_PATIENCE: Duration = Duration::from_secs(5);
-/// Gemini takes an Enter that follows a paste sooner for a line break.
-const PASTE_GUARD: Duration = Duration::from_millis(150);
-/// A dialog is drawn a moment before it listens.
-const DIALOG_SETTLE: Duration = Duration::from_millis(300);
-const PRESSES: usize = 3;
-/// The options that allow one call, and nothing after it.
-const ALLOWING: [&str; 5] = [
-    "allow once",
-    "yes, proceed",
-    "yes, just this once",
-    "yes, implement this plan",
-    "yes, automatically accept",
-];
+/// A dialog that fits none of the parallel requests for this long is unknown.
+const UNKNOWN_AFTER: Duration = Duration::from_secs(5);
+/// While parallel requests come in, one dialog can replace another unanswered. Not after this long.
+const ORDER_SETTLES: Duration = Duration::from_secs(2);
 
 pub struct OpenRequest {
     request: Request,
     answers: Vec<String>,
     since: Instant,
     dialog_seen_at: Option<Instant>,
+    /// It has been open beside another, so not every dialog is its own.
+    takes_turns: bool,
+    /// Given while the dialog of another request was up.
+    early_answer: Option<Answer>,
 }
 
 impl OpenRequest {
     fn id(&self) -> String {
         format!("{}-{}", self.request.name, self.answers.len())
+    }
+
+    fn kind(&self) -> Option<AskKind> {
+        self.request.kind(self.answers.len())
     }
 
     fn question(&self) -> Option<&Question> {
@@ -69,8 +66,7 @@ impl OpenRequest {
 
     /// False once nothing is left to ask.
     fn ask(&self, agent: &Agent) -> bool {
-        let kind = self.request.kind(self.answers.len());
-        kind.map(|kind| agent.report(RunnerEvent::Asked(Ask { id: self.id(), kind }))).is_some()
+        self.kind().map(|kind| agent.report(RunnerEvent::Asked(Ask { id: self.id(), kind }))).is_some()
     }
 }
 
@@ -79,20 +75,32 @@ impl Native {
         if self.feed.signals.is_released(&request.name) {
             request.route = Route::Keys;
         }
+        request.name_folder_unless(&agent.spec.workspace);
         // Keys go to whatever dialog is up, and a new one means that the last was answered at the terminal.
-        for earlier in
-            self.requests.extract_if(.., |open| open.request.route == Route::Keys).collect::<Vec<_>>()
-        {
+        let is_over = |open: &mut OpenRequest| open.request.route == Route::Keys && self.cli != Cli::Gemini;
+        for earlier in self.requests.extract_if(.., is_over).collect::<Vec<_>>() {
             self.close(agent, &earlier, "");
         }
         let answers = agent.memory.checkpoint.answers.clone().filter(|(name, _)| *name == request.name);
         let answers = answers.map(|(_, answers)| answers).unwrap_or_default();
-        let open = OpenRequest { request, answers, since: Instant::now(), dialog_seen_at: None };
+        let open = OpenRequest {
+            request,
+            answers,
+            since: Instant::now(),
+            dialog_seen_at: None,
+            takes_turns: false,
+            early_answer: None,
+        };
         agent.withdraw_screen();
         if self.feed.signals.answer_to(&open.request.name).is_some() {
             agent.report(RunnerEvent::AskClosed { ask: open.id() });
         } else if open.ask(agent) {
             self.requests.push(open);
+            if self.cli == Cli::Gemini && self.requests.len() > 1 {
+                self.requests
+                    .iter_mut()
+                    .for_each(|open| (open.takes_turns, open.dialog_seen_at) = (true, None));
+            }
         }
     }
 
@@ -100,7 +108,13 @@ impl Native {
     pub(super) fn watch_requests(&mut self, agent: &mut Agent, screen: &Screen) {
         let shows_composer = layout::composer(self.cli, screen).is_some();
         let is_alone = self.requests.len() == 1;
-        let (cli, signals) = (self.cli, &self.feed.signals);
+        let (signals, shown) = (&self.feed.signals, self.shown_request(screen));
+        // Rather than guess, the dialog is then passed on as a screen.
+        let is_unknown = self.takes_turns()
+            && shown.is_none()
+            && Menu::find(screen.visible()).is_some()
+            && agent.has_waited(self.still.since(), UNKNOWN_AFTER);
+        let (cli, takes_turns) = (self.cli, self.takes_turns());
         let is_over = |open: &mut OpenRequest| {
             if open.request.route == Route::HookAlone {
                 // Somebody at the desk gets the CLI's own dialog, which chat can still answer.
@@ -109,7 +123,18 @@ impl Native {
                 }
                 return false;
             }
-            if open.dialog_seen_at.is_none() && open.is_shown(cli, screen) {
+            if takes_turns {
+                match &shown {
+                    Some(name) if *name == open.request.name => {
+                        open.dialog_seen_at = open.dialog_seen_at.or(Some(Instant::now()))
+                    }
+                    Some(_) => {
+                        return open.dialog_seen_at.take().is_some_and(|at| at.elapsed() >= ORDER_SETTLES);
+                    }
+                    None if is_unknown => return true,
+                    None => {}
+                }
+            } else if open.dialog_seen_at.is_none() && open.is_shown(cli, screen) {
                 open.dialog_seen_at = Some(Instant::now());
             }
             shows_composer
@@ -117,6 +142,46 @@ impl Native {
         };
         for open in self.requests.extract_if(.., is_over).collect::<Vec<_>>() {
             self.close(agent, &open, "");
+        }
+    }
+
+    fn takes_turns(&self) -> bool {
+        self.requests.iter().any(|open| open.takes_turns)
+    }
+
+    /// Of those that take turns, the name of the one whose dialog is up. `None` if it could be another's.
+    fn shown_request(&self, screen: &Screen) -> Option<String> {
+        let fits = |open: &&OpenRequest| {
+            open.takes_turns
+                && parallel::is_dialog_of(&open.request, screen)
+                && open.is_shown(self.cli, screen)
+        };
+        let mut fitting = self.requests.iter().filter(fits);
+        let first = fitting.next()?;
+        fitting.all(|other| other.kind() == first.kind()).then(|| first.request.name.clone())
+    }
+
+    fn is_up(&self, open: &OpenRequest, screen: &Screen) -> bool {
+        match self.takes_turns() {
+            true => self.shown_request(screen).as_ref() == Some(&open.request.name),
+            false => open.is_shown(self.cli, screen),
+        }
+    }
+
+    pub(super) async fn give_early_answer(
+        &mut self,
+        agent: &mut Agent,
+        screen: &Screen,
+    ) -> Result<(), TmuxError> {
+        let due =
+            self.requests.iter().position(|open| open.early_answer.is_some() && self.is_up(open, screen));
+        let Some(open) = due.and_then(|nth| self.requests.get_mut(nth)) else { return Ok(()) };
+        match open.early_answer.take() {
+            Some(answer) => {
+                let ask = open.id();
+                self.answer(agent, ask, answer).await
+            }
+            None => Ok(()),
         }
     }
 
@@ -155,9 +220,16 @@ impl Native {
             agent.report(RunnerEvent::AskClosed { ask });
             return Ok(());
         };
+        let by_keys = self.requests[index].request.route == Route::Keys;
+        let is_up = !by_keys || self.dialog_is_up(agent, &self.requests[index]).await?;
+        if !is_up && self.cli == Cli::Gemini && (self.takes_turns() || !self.has_no_news()) {
+            self.requests[index].early_answer = Some(answer);
+            agent.report(RunnerEvent::AskClosed { ask });
+            agent.look_by(Instant::now());
+            return Ok(());
+        }
         let mut open = self.requests.remove(index);
-        let by_keys = open.request.route == Route::Keys;
-        if by_keys && !self.dialog_is_up(agent, &open).await? {
+        if !is_up {
             self.close(agent, &open, "");
             return Ok(());
         }
@@ -189,7 +261,7 @@ impl Native {
             }
             (None, _, Answer::Allow) => {
                 if by_keys {
-                    self.pick(agent, |menu| ALLOWING.iter().find_map(|label| menu.position(label))).await?;
+                    self.allow_by_keys(agent).await?;
                 }
                 open.request.allowing(&[])
             }
@@ -209,84 +281,20 @@ impl Native {
 
     /// Waits for the request's own dialog, and makes sure that no later one has taken its place.
     async fn dialog_is_up(&self, agent: &Agent, open: &OpenRequest) -> Result<bool, TmuxError> {
-        let is_up = |screen: &Screen| open.is_shown(self.cli, screen);
-        let (_, is_up) = agent.pane.look_until(Instant::now() + OPENING_PATIENCE, is_up).await?;
+        let is_awaited = |screen: &Screen| {
+            self.is_up(open, screen) || open.takes_turns && Menu::find(screen.visible()).is_some()
+        };
+        let (screen, _) = agent.pane.look_until(Instant::now() + OPENING_PATIENCE, is_awaited).await?;
+        if !self.is_up(open, &screen) {
+            return Ok(false);
+        }
         let drawn_at = open.dialog_seen_at.unwrap_or_else(Instant::now).max(open.since);
         tokio::time::sleep_until(drawn_at + DIALOG_SETTLE).await;
-        Ok(is_up && self.has_no_news())
+        Ok(self.has_no_news() && (!self.takes_turns() || self.is_up(open, &agent.pane.look(0).await?)))
     }
 
-    fn has_no_news(&self) -> bool {
+    pub(super) fn has_no_news(&self) -> bool {
         self.feed.signals.unread(&self.feed.position.signals).is_empty()
-    }
-
-    /// By its digit, so that no Enter can reach whatever comes next.
-    async fn pick(&self, agent: &Agent, choose: impl Fn(&Menu) -> Option<usize>) -> Result<(), TmuxError> {
-        let screen = agent.pane.look(0).await?;
-        let Some(key) =
-            Menu::find(screen.visible()).and_then(|menu| Some(menu.key_for(choose(&menu)?, false)))
-        else {
-            return Ok(());
-        };
-        self.press_in_dialog(agent, &key).await
-    }
-
-    /// Again only if the CLI read the key and then did nothing at all.
-    async fn press_in_dialog(&self, agent: &Agent, key: &str) -> Result<(), TmuxError> {
-        let before = agent.pane.look(0).await?;
-        for _ in 0..PRESSES {
-            agent.pane.press(&[key]).await?;
-            let has_changed = |screen: &Screen| screen.rows != before.rows;
-            let (screen, reacted) =
-                agent.pane.look_until(Instant::now() + DRAW_PATIENCE, has_changed).await?;
-            if reacted || screen.ended.is_some() || screen.input_state().unread || !self.has_no_news() {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    async fn reply_by_keys(
-        &self,
-        agent: &mut Agent,
-        question: &Question,
-        reply: &str,
-    ) -> Result<(), TmuxError> {
-        if let Some(option) = question.options.iter().position(|label| label == reply) {
-            return self.pick(agent, |_| Some(option)).await;
-        }
-        match self.cli {
-            _ if question.options.is_empty() => {}
-            // The digit would submit "None of the above" with no note.
-            Cli::Codex => {
-                self.press_in_dialog(agent, "Up").await?;
-                self.press_in_dialog(agent, "Tab").await?;
-            }
-            Cli::Claude | Cli::Gemini => self.pick(agent, |_| Some(question.options.len())).await?,
-        }
-        let text = format!("{} ", typeable(reply).trim());
-        let before = agent.pane.look(0).await?;
-        agent.paste(None, &[&text]).await?;
-        if agent.pane.look_until(Instant::now() + DRAW_PATIENCE, |screen| screen.rows != before.rows).await?.1
-        {
-            sleep(PASTE_GUARD).await;
-            self.press_in_dialog(agent, "Enter").await?;
-        }
-        Ok(())
-    }
-
-    async fn confirm_review(&self, agent: &Agent) -> Result<(), TmuxError> {
-        let reviews =
-            |screen: &Screen| screen.visible().iter().any(|row| row.starts_with("│ Review your answers"));
-        agent.pane.look_until(Instant::now() + DRAW_PATIENCE, reviews).await?;
-        for _ in 0..PRESSES {
-            sleep(DIALOG_SETTLE).await;
-            if !reviews(&agent.pane.look(0).await?) {
-                break;
-            }
-            self.press_in_dialog(agent, "Enter").await?;
-        }
-        Ok(())
     }
 }
 
@@ -307,7 +315,14 @@ mod tests {
     fn a_half_drawn_screen_is_not_the_dialog() {
         let subject = Subject::Permission { tool: "Shell".into(), detail: "ls".into() };
         let request = Request::new("1".into(), subject, Route::Keys);
-        let open = OpenRequest { request, answers: Vec::new(), since: Instant::now(), dialog_seen_at: None };
+        let open = OpenRequest {
+            request,
+            answers: Vec::new(),
+            since: Instant::now(),
+            dialog_seen_at: None,
+            takes_turns: false,
+            early_answer: None,
+        };
         let half = " > run it\n\n│ o  Shell ls │\n";
         assert!(!open.is_shown(Cli::Gemini, &Screen::showing(half)));
         let whole = format!("{half}│ ● 1. Allow once │\n│   2. No │");

@@ -3,6 +3,8 @@
 
 mod asks;
 mod feed;
+mod keys;
+mod parallel;
 mod turn;
 mod typing;
 mod watching;
@@ -182,6 +184,7 @@ impl Driver for Native {
         }
         self.still.see(screen);
         self.watch_requests(agent, screen);
+        self.give_early_answer(agent, screen).await?;
         self.watch_unsent(agent, screen).await?;
         self.watch_turn(agent, screen).await?;
         self.watch_dialog(agent, screen).await?;

@@ -2,6 +2,7 @@
 //! and its transcript how.
 
 use std::{
+    collections::VecDeque,
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -31,6 +32,8 @@ use crate::{
 pub const HOOK: &str = r#"test -z "$CLISBOT_MAILBOX" || "$CLISBOT_BIN" hook"#;
 /// An error is recorded after the hook that ends the turn.
 const ERROR_GRACE: Duration = Duration::from_millis(700);
+
+const MOST_INPUTS: usize = 64;
 
 pub fn equip(program: &mut Program, place: &Place, spec: &RunnerSpec) -> Result<(), String> {
     let (own, folder) = (cli_home(Cli::Gemini, spec), spec.workspace.join(".gemini"));
@@ -117,8 +120,8 @@ struct Turn {
 pub struct Gemini {
     session_id: Option<String>,
     turn: Option<Turn>,
-    /// The input of the latest tool call that opens a dialog of its own.
-    tool_input: Value,
+    /// The inputs of the newest tool calls. The notice of a dialog leaves most of that out.
+    tool_inputs: VecDeque<Value>,
 }
 
 impl Gemini {
@@ -135,24 +138,42 @@ impl Gemini {
         Some(Fact::Ended(outcome.into()))
     }
 
-    fn subject(&self, signal: &Signal) -> Subject {
+    fn take_input(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        self.tool_inputs
+            .iter()
+            .rposition(is_wanted)
+            .and_then(|nth| self.tool_inputs.remove(nth))
+            .unwrap_or_default()
+    }
+
+    fn request(&mut self, signal: &Signal) -> Request {
         let details = &signal.payload["details"];
         let field = |name: &str| text_of(&details[name]);
-        let permission = |tool: &str, detail| Subject::Permission { tool: tool.into(), detail };
+        let request = |subject| Request::new(signal.name.clone(), subject, Route::Keys);
+        let permission = |tool: &str, detail| request(Subject::Permission { tool: tool.into(), detail });
         match details["type"].as_str().unwrap_or_default() {
-            "exec" => permission("Shell", field("command")),
-            "edit" => permission("Edit", format!("{}\n{}", field("filePath"), field("fileDiff"))),
-            "ask_user" => Subject::Questions(questions(&self.tool_input)),
-            "exit_plan_mode" => {
-                Subject::Plan(self.plan(signal).unwrap_or_else(|| "The plan is in the terminal.".into()))
+            "exec" => {
+                let input = self.take_input(|input| input["command"] == details["command"]);
+                let folder =
+                    input["dir_path"].as_str().map(|folder| Path::new(signal.text("cwd")).join(folder));
+                permission("Shell", field("command")).known_by(&field("command")).in_folder(folder)
             }
+            "edit" => permission("Edit", format!("{}\n{}", field("filePath"), field("fileDiff")))
+                .known_by(&field("fileName")),
+            "ask_user" => request(Subject::Questions(questions(
+                &self.take_input(|input| input["questions"].is_array()),
+            ))),
+            "exit_plan_mode" => request(Subject::Plan(
+                self.plan(signal).unwrap_or_else(|| "The plan is in the terminal.".into()),
+            )),
             _ => permission(&field("title"), format!("{details:#}")),
         }
     }
 
-    fn plan(&self, signal: &Signal) -> Option<String> {
+    fn plan(&mut self, signal: &Signal) -> Option<String> {
+        let input = self.take_input(|input| input["plan_filename"].is_string());
         let project = PathBuf::from(signal.text("transcript_path")).parent()?.parent()?.to_owned();
-        let name = Path::new(self.tool_input["plan_filename"].as_str()?).file_name()?;
+        let name = Path::new(input["plan_filename"].as_str()?).file_name()?;
         fs::read_to_string(project.join(signal.text("session_id")).join("plans").join(name)).ok()
     }
 }
@@ -172,13 +193,12 @@ impl Reader for Gemini {
                 return facts;
             }
             "AfterAgent" => self.turn.iter_mut().for_each(|turn| turn.finished = true),
-            "BeforeTool" => self.tool_input = signal.payload["tool_input"].clone(),
+            "BeforeTool" => {
+                self.tool_inputs.drain(..self.tool_inputs.len().saturating_sub(MOST_INPUTS));
+                self.tool_inputs.push_back(signal.payload["tool_input"].clone());
+            }
             "Notification" if signal.text("notification_type") == "ToolPermission" => {
-                return vec![Fact::Requested(Request::new(
-                    signal.name.clone(),
-                    self.subject(signal),
-                    Route::Keys,
-                ))];
+                return vec![Fact::Requested(self.request(signal))];
             }
             _ => {}
         }

@@ -1,5 +1,7 @@
 //! What a CLI wants from a person, in the shapes that all three share.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
 use super::text_of;
@@ -20,6 +22,7 @@ pub enum Route {
 pub struct Question {
     pub text: String,
     pub options: Vec<String>,
+    pub takes_several: bool,
     descriptions: Vec<String>,
 }
 
@@ -33,12 +36,34 @@ pub struct Request {
     pub name: String,
     pub subject: Subject,
     pub route: Route,
+    /// Words that its dialog shows.
+    pub sign: String,
+    /// Where a command would run.
+    folder: Option<PathBuf>,
     tool_input: Value,
 }
 
 impl Request {
     pub fn new(name: String, subject: Subject, route: Route) -> Self {
-        Self { name, subject, route, tool_input: Value::Null }
+        Self { name, subject, route, sign: String::new(), folder: None, tool_input: Value::Null }
+    }
+
+    pub fn known_by(self, sign: &str) -> Self {
+        Self { sign: sign.into(), ..self }
+    }
+
+    pub fn in_folder(self, folder: Option<PathBuf>) -> Self {
+        Self { folder, ..self }
+    }
+
+    /// The same words are another command in another folder, to the person and to a standing allowance.
+    pub fn name_folder_unless(&mut self, workspace: &Path) {
+        let is_elsewhere = |folder: &PathBuf| folder.canonicalize().ok() != workspace.canonicalize().ok();
+        if let (Some(folder), Subject::Permission { detail, .. }) =
+            (self.folder.take().filter(is_elsewhere), &mut self.subject)
+        {
+            *detail = format!("# in {folder:?}\n{detail}");
+        }
     }
 
     pub fn of_tool(signal: &Signal, route: Route) -> Self {
@@ -50,7 +75,9 @@ impl Request {
             ),
             _ => Subject::Permission { tool: tool.into(), detail: describe(tool, input) },
         };
-        Self { tool_input: input.clone(), ..Self::new(signal.name.clone(), subject, route) }
+        let folder =
+            signal.payload["cwd"].as_str().filter(|_| input["command"].is_string()).map(PathBuf::from);
+        Self { folder, tool_input: input.clone(), ..Self::new(signal.name.clone(), subject, route) }
     }
 
     /// Several questions are asked one at a time. `None` once all were answered.
@@ -61,7 +88,7 @@ impl Request {
             }
             Subject::Plan(plan) => AskKind::Plan(plan.clone()),
             Subject::Questions(questions) => {
-                let Question { text, options, descriptions } = questions.get(answered)?;
+                let Question { text, options, descriptions, .. } = questions.get(answered)?;
                 let described =
                     options.iter().zip(descriptions).filter(|(_, description)| !description.is_empty());
                 let notes: String =
@@ -110,7 +137,12 @@ pub fn questions(input: &Value) -> Vec<Question> {
             Some("text") => Default::default(),
             _ => listed.map(|option| (text_of(&option["label"]), text_of(&option["description"]))).unzip(),
         };
-        Question { text: text_of(&question["question"]), options, descriptions }
+        Question {
+            text: text_of(&question["question"]),
+            options,
+            takes_several: question["multiSelect"] == true,
+            descriptions,
+        }
     };
     input["questions"].as_array().into_iter().flatten().map(question).collect()
 }
