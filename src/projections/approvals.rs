@@ -64,6 +64,10 @@ impl Approvals {
         !self.open.is_empty()
     }
 
+    pub fn has(&self, number: Seq) -> bool {
+        self.find(Some(number)).is_ok()
+    }
+
     pub fn oldest(&self) -> Option<&Ask> {
         self.open.first().map(|open| &open.ask)
     }
@@ -170,7 +174,8 @@ impl Session {
             }
             (Verdict::Reply(reply), AskKind::Question { options, free_text, .. }) => {
                 let (answer, words) =
-                    choose(&reply, options, *free_text).ok_or("Answer with the number of an option.")?;
+                    choose(&reply, options, *free_text, by.addressing == Addressing::Button)
+                        .ok_or("Answer with the number of an option.")?;
                 (answer, Action::Answer, format!("{who} answered: {}", escaped(&excerpt(words, 200))))
             }
             (_, AskKind::Question { .. }) => {
@@ -253,14 +258,28 @@ impl Session {
     }
 }
 
-fn choose<'a>(reply: &'a str, options: &'a [String], free_text: bool) -> Option<(Answer, &'a str)> {
+fn choose<'a>(
+    reply: &'a str,
+    options: &'a [String],
+    free_text: bool,
+    is_pressed: bool,
+) -> Option<(Answer, &'a str)> {
     let reply = reply.trim();
-    let by_number = reply.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let by_number = reply
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1))
+        .filter(|_| is_pressed || are_numbered(options));
     let index = by_number.or_else(|| options.iter().position(|option| option.eq_ignore_ascii_case(reply)));
     match index.and_then(|index| Some((u32::try_from(index).ok()?, options.get(index)?))) {
         Some((index, option)) => Some((Answer::Choose(index), option)),
         None => (free_text && !reply.is_empty()).then(|| (Answer::Text(reply.into()), reply)),
     }
+}
+
+/// Beside options that are numbers themselves, a position would be mistaken for one.
+fn are_numbered(options: &[String]) -> bool {
+    options.iter().all(|option| option.trim().parse::<usize>().is_err())
 }
 
 fn subject(kind: &AskKind) -> String {
@@ -300,8 +319,9 @@ fn present(context: &mut Context, address: &Address, number: Seq, kind: &AskKind
         ),
         AskKind::Question { text, options, free_text } => {
             let numbered = || options.iter().zip(1..);
+            let marker = |nth| if are_numbered(options) { format!("{nth}.") } else { "-".into() };
             let list: Vec<_> =
-                numbered().map(|(option, nth)| format!("{nth}. {}", escaped(option))).collect();
+                numbered().map(|(option, nth)| format!("{} {}", marker(nth), escaped(option))).collect();
             (
                 format!("**The agent asks**\n\n{text}\n\n{}", list.join("\n")),
                 if *free_text { "reply with a number, or in your own words" } else { "reply with a number" },

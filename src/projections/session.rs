@@ -10,10 +10,11 @@ use super::{
     intake::Intake,
     limits::Pause,
     outbox::RunRef,
-    queue::{Prompt, Steer},
+    queue::Prompt,
     run::{EndedRun, Run},
     runner::{Readiness, Runner},
     settlement::Replies,
+    steers::Steer,
     step::Reason,
     timers::earliest,
 };

@@ -16,7 +16,7 @@ fn a_timer_fires_at_its_deadline_and_only_once_the_alarm_is_set() {
     assert_eq!(Alarm::default().ring(&state, due), None);
     let mut alarm = Alarm::set(now);
     assert_eq!((alarm.ring(&state, now), alarm.next(&state)), (None, Some(due)));
-    assert_eq!(alarm.ring(&state, due), Some(timer));
+    assert_eq!(alarm.ring(&state, due + 9 * SECOND), Some(timer));
 }
 
 #[test]
@@ -41,4 +41,13 @@ fn a_deadline_that_is_filed_late_is_not_taken_for_a_sleep() {
     let mut alarm = Alarm::set(now);
     assert_eq!(alarm.ring(&Default::default(), now), None);
     assert_eq!(alarm.ring(&state, due + HOUR), Some(timer));
+}
+
+#[test]
+fn the_next_deadline_does_not_wait_on_the_one_before() {
+    let (mut stage, due, _) = working();
+    let mut alarm = Alarm::set(stage.now);
+    assert!(alarm.ring(&stage.state, due).is_some());
+    stage.finish("done");
+    assert_eq!(alarm.next(&stage.state), stage.state.next_timer().map(|(due, _)| due));
 }

@@ -177,3 +177,30 @@ fn an_unknown_dialog_is_shown_and_an_admin_can_press_keys() {
         [&RunnerCommand::Keys(vec!["Down".into(), "Escape".into(), "2".into()])]
     );
 }
+
+#[test]
+fn an_option_that_is_a_number_is_not_taken_for_a_position() {
+    let workers = || AskKind::Question {
+        text: "How many?".into(),
+        options: vec!["2".into(), "4".into()],
+        free_text: true,
+    };
+    let (mut typed, mut pressed) = (asking(workers()), asking(workers()));
+    typed.mention(MEMBER, "2");
+    pressed.press(MEMBER, "4");
+    assert_eq!([answers(&typed), answers(&pressed)], [[Answer::Choose(0)], [Answer::Choose(1)]]);
+}
+
+#[test]
+fn an_admin_decides_a_request_by_its_number_from_another_chat() {
+    for kind in [permission("ls"), question(true)] {
+        let mut stage = asking(kind.clone());
+        let command = stage.platform.messages[0].buttons[0].command.clone();
+        stage.here = dm(MEMBER);
+        stage.say(&command);
+        stage.assert_last("runApprove");
+        stage.here = dm(OWNER);
+        stage.say(&command);
+        assert_eq!((answers(&stage).len(), stage.count_shown("Passed on")), (1, 1), "{kind:?}");
+    }
+}

@@ -186,7 +186,8 @@ fn forward(stage: &Stage, from: &str, text: &str) -> Inbound {
 #[test]
 fn a_forward_just_behind_its_comment_reaches_the_agent_in_every_mode() {
     for &mode in BusyMode::ALL {
-        for (from, gap, is_passed_on) in [(MEMBER, 50, true), (MEMBER, 3 * SECOND, false), (OWNER, 50, false)]
+        for (from, gap, is_passed_on) in
+            [(MEMBER, 2 * SECOND, true), (MEMBER, 3 * SECOND, false), (OWNER, 50, false)]
         {
             let mut stage = in_group();
             stage.reconfigure(|settings| layer(settings).busy_mode = Some(mode));

@@ -64,3 +64,19 @@ fn an_expired_login_names_the_fix_and_keeps_the_queue() {
     stage.say("logged in");
     assert_eq!(stage.heard(), ["first", "second"]);
 }
+
+#[test]
+fn a_run_that_goes_on_after_a_limit_has_no_more_rights_than_it_had() {
+    let mut stage = Stage::new();
+    stage.here = group();
+    stage.mention(OWNER, "go");
+    stage.mention(MEMBER, "and also");
+    stage.end_turn(limit(Some(BEGINNING + HOUR)));
+    stage.wait(2 * HOUR);
+    assert!(stage.last_prompt().contains("Continue"));
+    stage.agent_asks_for(Operation::Authorize {
+        command: "routes add".into(),
+        needs: Permission::ConfigManage,
+    });
+    stage.assert_refused("configManage");
+}

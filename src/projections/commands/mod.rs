@@ -3,15 +3,16 @@
 mod help;
 mod parse;
 mod reports;
+mod rights;
 mod settings;
 
 pub use help::COMMAND_MENU;
 pub use parse::{Command, is_command_word, parse};
+pub use rights::refuse_for_want_of;
 
 use self::parse::SaveOn;
 use super::{
-    State, access,
-    approvals::Verdict,
+    State,
     context::Context,
     errands::Then,
     loops::{LoopCommand, LoopOrder},
@@ -28,7 +29,6 @@ use crate::{
 };
 
 const SHORT_TRANSCRIPT_CHARS: usize = 1200;
-const MOST_NAMED_HOLDERS: usize = 5;
 const NOTHING_RUNNING: &str = "Nothing is running.";
 const NOT_WAITING: &str = "That message is no longer waiting. /queue list shows those that are.";
 
@@ -50,9 +50,10 @@ impl State {
         route: &Effective,
         command: Command,
     ) {
-        let Some(session) = self.sessions.get_mut(key) else { return };
-        let context = &mut self.context;
-        let (needs, action) = session.requirement(context, &command);
+        let elsewhere = self.other_session_asking(key, &command);
+        let Some((session, context)) = self.session(elsewhere.as_ref().unwrap_or(key)) else { return };
+        let (mut needs, action) = session.requirement(context, &command);
+        needs.extend(elsewhere.is_some().then_some(Permission::RunApprove));
         let deed = session.deed(&message.sender, &message.address, action, &message.text);
         let rights = context.rights(&message.address, &message.sender, &session.agent);
         if let Some(lacking) = needs.into_iter().find(|permission| !rights.has(*permission)) {
@@ -82,78 +83,24 @@ impl State {
                 }
                 None => context.step.audit(deed, "done"),
             },
+            Outcome::Audited if elsewhere.is_some() => {
+                context.say(&message.address, "Passed on.", "command answered")
+            }
             Outcome::Audited => {}
         }
     }
-}
 
-pub fn refuse_for_want_of(context: &mut Context, agent: &AgentId, deed: Deed, permission: Permission) {
-    if let Some(address) = &deed.address {
-        let here = format!("{}:", address.bot.channel);
-        let holders = access::holders(&context.settings, agent, permission);
-        let holders =
-            holders.iter().filter(|holder| holder.as_str().starts_with(&here)).take(MOST_NAMED_HOLDERS);
-        let holders: Vec<_> = holders.map(|holder| format!("`{holder}`")).collect();
-        let who = match holders.as_slice() {
-            [] => "The operator can grant it with `clisbot auth`.".into(),
-            holders => format!("Ask {}.", holders.join(" or ")),
-        };
-        context.say(
-            address,
-            &format!("That needs the `{permission}` permission. {who}"),
-            "the sender lacks a right",
-        );
+    /// An admin cannot write in a member's direct chat, so a request is decided by its number from anywhere.
+    fn other_session_asking(&self, here: &SessionKey, command: &Command) -> Option<SessionKey> {
+        let Command::Decide { request: Some(number), .. } = command else { return None };
+        if self.sessions.get(here)?.approvals.has(*number) {
+            return None;
+        }
+        Some(self.sessions.values().find(|session| session.approvals.has(*number))?.key.clone())
     }
-    context.step.audit(deed.refused(), format!("lacks {permission}"));
 }
 
 impl Session {
-    fn requirement(&self, context: &Context, command: &Command) -> (Vec<Permission>, Action) {
-        use Permission::*;
-        let (needs, action): (&[_], _) = match command {
-            Command::Start | Command::Help | Command::Usage { .. } => (&[HelpView], Action::Command),
-            Command::Status | Command::Show(_) => (&[StatusView], Action::Command),
-            Command::WhoAmI => (&[IdentityView], Action::Command),
-            Command::Transcript { .. } | Command::Diff => (&[TranscriptView], Action::Command),
-            Command::Attach | Command::Detach | Command::Watch { .. } => (&[RunObserve], Action::Command),
-            Command::Stop(_) => (&[RunInterrupt], Action::Stop),
-            Command::New => (&[SendMessage, RunInterrupt], Action::Command),
-            Command::Nudge => (&[RunNudge], Action::Command),
-            Command::Queue(_) => (&[SendMessage, QueueManage], Action::Queue),
-            Command::QueueList | Command::QueueClear | Command::QueueCancel(_) => {
-                (&[QueueManage], Action::Queue)
-            }
-            Command::Steer(_) | Command::SteerQueued(_) => (&[SendMessage, SteerManage], Action::Steer),
-            Command::Bash(_) | Command::Adopt(_) => (&[ShellExecute], Action::Shell),
-            Command::Keys(_) => (&[ShellExecute, RunApprove], Action::Shell),
-            Command::Loop(LoopCommand::CancelEverywhere) => (&[LoopManage, ConfigManage], Action::Loop),
-            Command::Loop(LoopCommand::Create(_)) => (&[SendMessage, LoopManage], Action::Loop),
-            Command::Loop(_) => (&[LoopManage], Action::Loop),
-            Command::Set(Setting::Streaming(_)) => (&[StreamingManage], Action::Setting),
-            Command::Set(Setting::ResponseMode(_)) => (&[ResponseModeManage], Action::Setting),
-            Command::Set(Setting::BusyMode(_)) => (&[AdditionalMessageModeManage], Action::Setting),
-            Command::FollowUp { save: Some(SaveOn::Bot), .. } => {
-                (&[FollowupManage, ConfigManage], Action::Setting)
-            }
-            Command::Set(Setting::FollowUp(_)) | Command::FollowUp { .. } => {
-                (&[FollowupManage], Action::Setting)
-            }
-            Command::Decide { request, verdict } => {
-                let action = match verdict {
-                    Verdict::Allow { .. } => Action::Approve,
-                    Verdict::Deny(_) => Action::Deny,
-                    Verdict::Reply(_) => Action::Answer,
-                };
-                return (vec![self.approvals.right_to_answer(*request)], action);
-            }
-            Command::Native(name) if context.settings.agent(&self.agent).harmless_commands.contains(name) => {
-                (&[SendMessage], Action::Prompt)
-            }
-            Command::Native(_) => (&[SendMessage, ShellExecute], Action::Prompt),
-        };
-        (needs.to_vec(), action)
-    }
-
     fn obey(
         &mut self,
         context: &mut Context,
