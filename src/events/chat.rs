@@ -73,6 +73,12 @@ pub struct Quote {
     pub text: String,
 }
 
+impl Quote {
+    pub fn append(&mut self, more: &Self) {
+        self.text.extend(["\n\n[", &more.label, "]\n", &more.text]);
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
     /// What its adapter needs to download it. Never holds a token.

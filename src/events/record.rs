@@ -119,6 +119,12 @@ pub enum Event {
     Timer(Timer),
     /// The wall clock was set back, and is now this far behind the log's time, which never goes back.
     ClockBehind(Millis),
+    /// While a chat's gap is open, newer messages are stored ahead of some that were missed.
+    Gap {
+        bot: BotId,
+        chat: ChatId,
+        is_open: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

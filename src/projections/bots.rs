@@ -5,15 +5,19 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::memory::{Recent, fingerprint};
-use crate::events::{Address, Addressing, Health, Inbound, MessageId, Seq};
+use crate::events::{Address, Addressing, ChatId, Health, Inbound, MessageId, Seq};
 
 /// Conversations that an adapter is asked to catch up on.
 const MOST_KNOWN: usize = 200;
 
+type Places = BTreeMap<Address, (Seq, MessageId)>;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BotMemory {
     seen: Recent<u64, (), 20_000>,
-    known: BTreeMap<Address, (Seq, MessageId)>,
+    known: Places,
+    /// For each chat with an open gap, the places that count once it is filled. A restart reads from before it.
+    past_gaps: BTreeMap<ChatId, Places>,
     pub health: Option<Health>,
     pub checkpoint: Option<String>,
 }
@@ -35,11 +39,20 @@ impl BotMemory {
         if inbound.addressing == Addressing::Button {
             return;
         }
-        self.known.insert(inbound.address.clone(), (seq, inbound.message.clone()));
-        if self.known.len() >= 2 * MOST_KNOWN {
-            let mut ages: Vec<_> = self.known.values().map(|(seq, _)| *seq).collect();
+        let places = self.past_gaps.get_mut(&inbound.address.chat).unwrap_or(&mut self.known);
+        places.insert(inbound.address.clone(), (seq, inbound.message.clone()));
+        if places.len() >= 2 * MOST_KNOWN {
+            let mut ages: Vec<_> = places.values().map(|(seq, _)| *seq).collect();
             let oldest_kept = *ages.select_nth_unstable(MOST_KNOWN).1;
-            self.known.retain(|_, (seq, _)| *seq >= oldest_kept);
+            places.retain(|_, (seq, _)| *seq >= oldest_kept);
+        }
+    }
+
+    pub fn note_gap(&mut self, chat: &ChatId, is_open: bool) {
+        if is_open {
+            self.past_gaps.entry(chat.clone()).or_default();
+        } else {
+            self.known.extend(self.past_gaps.remove(chat).unwrap_or_default());
         }
     }
 

@@ -145,9 +145,7 @@ impl Gathering {
         message.attachments.extend_from_slice(&next.attachments);
         message.unsupported = message.unsupported.take().or_else(|| next.unsupported.clone());
         match (&mut message.quote, &next.quote) {
-            (Some(quote), Some(more)) if quote != more && !more.text.is_empty() => {
-                quote.text = format!("{}\n\n[{}]\n{}", quote.text, more.label, more.text);
-            }
+            (Some(quote), Some(more)) if quote != more && !more.text.is_empty() => quote.append(more),
             (quote @ None, more) => quote.clone_from(more),
             (Some(_), _) => {}
         }

@@ -31,6 +31,7 @@ mod run;
 mod runner;
 mod session;
 mod settlement;
+mod steers;
 mod step;
 mod timers;
 mod upgrade;
@@ -174,6 +175,7 @@ impl State {
             Event::ChatMoved { bot, from, to } => self.on_chat_moved(bot, from, to),
             Event::ChannelHealth { bot, health } => self.bot(bot).health = Some(health.clone()),
             Event::Checkpoint { bot, value } => self.bot(bot).checkpoint = Some(value.clone()),
+            Event::Gap { bot, chat, is_open } => self.bot(bot).note_gap(chat, *is_open),
             Event::ChatOutcome { address, call, outcome } => self.on_chat_outcome(address, *call, outcome),
             Event::Runner { session, event } => {
                 if let Some((session, context)) = self.session(session) {

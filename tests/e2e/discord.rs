@@ -320,3 +320,24 @@ fn the_typing_bubble_is_out_after_the_reply_however_the_two_race() {
         assert!(world.sim.guild().typing_in.is_empty(), "{race}: {:?}", board.calls());
     }
 }
+
+#[test]
+fn code_is_left_alone_and_a_quote_brings_its_embeds_and_files() {
+    let adapter = Adapter::<Discord>::listening();
+    let code = format!("`<@{BOT_USER}> x`");
+    let embed = json!({ "title": "Build failed", "fields": [{ "name": "job", "value": "lint" }] });
+    let shot =
+        json!({ "author": { "id": "7", "username": "ann" }, "attachments": [{ "id": "8", "url": "u" }] });
+    for fields in [
+        json!({ "content": code }),
+        json!({ "content": "", "message_snapshots": [{ "message": { "embeds": [embed] } }] }),
+        json!({ "content": "", "message_snapshots": [{ "message": {} }] }),
+        json!({ "content": "this", "type": 19, "referenced_message": shot }),
+    ] {
+        adapter.sim.post(Discord::GROUP, Owner, fields);
+    }
+    let [in_code, embedded, empty, reply] = &received_up_to(&adapter, "this")[..] else { panic!() };
+    assert_eq!((&in_code.text, in_code.addressing), (&code, Addressing::Nobody));
+    assert_eq!(embedded.quote.as_ref().unwrap().text, "Build failed\njob\nlint");
+    assert!(empty.unsupported.is_some() && reply.attachments.len() == 1);
+}

@@ -140,6 +140,7 @@ on_both! {
     what_an_outage_swallowed_is_caught_up_on_in_order,
     catching_up_is_tried_again_until_history_answers,
     messages_sent_while_the_daemon_was_down_are_answered_once,
+    a_gap_that_a_live_message_passed_outlasts_a_restart,
     an_unknown_send_lands_exactly_once,
     an_unknown_upload_is_not_taken_for_an_earlier_file_of_its_name,
     a_press_carries_its_command_to_the_buttons_conversation,
@@ -212,6 +213,23 @@ fn messages_sent_while_the_daemon_was_down_are_answered_once<S: Realtime>() {
     assert_eq!(world.prompts().len(), 3);
 }
 
+fn a_gap_that_a_live_message_passed_outlasts_a_restart<S: Realtime>() {
+    let world = World::<S>::started();
+    world.board().sees(&world.sim.dm(Owner, "[[say one]]"), "one");
+    world.stop();
+    let mut missed = None;
+    world.sim.outage(|| missed = Some(world.sim.dm(Owner, "[[say missed]]")));
+    world.board().inject(usize::MAX, Fault::BadGateway, |call| !call.body["limit"].is_null());
+    world.start();
+    world.board().sees(&world.sim.dm(Owner, "[[say live]]"), "live");
+    world.stop();
+    world.board().heal();
+    world.sim.outage(|| {});
+    world.start();
+    world.board().sees(&missed.unwrap(), "missed");
+    assert_eq!(world.prompts().len(), 3);
+}
+
 fn an_unknown_send_lands_exactly_once<S: Realtime>() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("notes.txt");
@@ -247,11 +265,11 @@ fn an_unknown_upload_is_not_taken_for_an_earlier_file_of_its_name<S: Realtime>()
     let message = NewMessage { file: Some(file), ..plain("The log") };
     std::fs::write(&copy, "one").unwrap();
     adapter.act(&address, ChatAction::Send(message.clone()));
-    std::fs::write(&copy, "one, two").unwrap();
+    std::fs::write(&copy, "two").unwrap();
     attempt(&adapter, &address, &message, Some(now()));
     let files: Vec<_> =
         adapter.sim.board().visible(&place).into_iter().map(|shown| shown.file.unwrap().1).collect();
-    assert_eq!(files, [&b"one"[..], b"one, two"]);
+    assert_eq!(files, [&b"one"[..], b"two"]);
 }
 
 fn a_press_carries_its_command_to_the_buttons_conversation<S: Realtime>() {

@@ -348,3 +348,29 @@ fn the_manifest_command_prints_an_app_with_socket_mode_and_buttons() {
     assert_eq!(printed["settings"]["interactivity"]["is_enabled"], true);
     assert_eq!(manifest(&"n".repeat(99))["display_information"]["name"], "n".repeat(35));
 }
+
+#[test]
+fn a_missed_reply_under_an_older_post_of_ours_is_caught_up_on() {
+    let adapter = Adapter::<Slack>::listening();
+    let ours = posted(attempt(&adapter, &adapter.address(Slack::GROUP), &plain("Deploy?"), None));
+    adapter.sim.mention(Owner, "later");
+    received_up_to(&adapter, "later");
+    adapter.sim.outage(|| adapter.sim.follow_up(&Place::thread(Slack::GROUP, &ours), Owner, "yes"));
+    assert_eq!(texts(&received_up_to(&adapter, "yes")), ["later", "yes"]);
+}
+
+#[test]
+fn every_shared_message_and_its_files_are_passed_on() {
+    let adapter = Adapter::<Slack>::listening();
+    let shared = |text: &str| json!({ "is_share": true, "author_name": "Bo", "text": text, "files": [{ "id": "F1" }] });
+    let (user, attachments) = (Slack::user_id(Owner), [shared("one"), shared("two")]);
+    adapter
+        .sim
+        .workspace()
+        .post(json!({ "channel": Slack::GROUP, "user": user, "text": "see", "attachments": attachments }));
+    let inbound = received_up_to(&adapter, "see").remove(0);
+    assert_eq!(
+        (inbound.quote.unwrap().text.as_str(), inbound.attachments.len()),
+        ("one\n\n[forwarded from Bo]\ntwo", 2)
+    );
+}

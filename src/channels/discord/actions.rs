@@ -177,7 +177,11 @@ impl Discord {
             Err(failure) if failure.is(UNKNOWN_MESSAGE) && call.after_unknown.is_some() => {
                 Ok(CallOutcome::DONE)
             }
-            sent => Ok(landed(filled(&sent?["id"]))),
+            sent => {
+                let sent = sent?;
+                self.landed.set(text(&sent["id"]), ());
+                Ok(landed(filled(&sent["id"])))
+            }
         }
     }
 
@@ -193,6 +197,7 @@ impl Discord {
         let messages = self.history(channel, &id_at(Timestamp(since.0.saturating_sub(CLOCK_SLACK)))).await?;
         let is_ours = |found: &&Value| {
             found["author"]["id"] == *me.id
+                && self.landed.get(text(&found["id"])).is_none()
                 && text(&found["content"]).trim() == text(&body["content"]).trim()
                 && found["poll"]["question"]["text"] == body["poll"]["question"]["text"]
                 && found["attachments"][0]["size"] == json!(file_size)

@@ -20,9 +20,10 @@ const WRITTEN: [u64; 2] = [0, 19];
 const BUTTON_PRESS: u64 = 3;
 pub const PAGE: usize = 100;
 
-/// A user's mention, or with `&` a role's.
-static MENTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"<@([!&]?)([0-9]+)>( ?)").expect("the pattern is valid"));
+/// A user's mention, or with `&` a role's. Code is matched too, with no id, since a mention in it is text.
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)```.*?```|`[^`]+`|<@([!&]?)([0-9]+)>( ?)").expect("the pattern is valid")
+});
 
 impl Discord {
     /// `None` for a message that holds nothing for us. History does not say `is_dm`; the caller does.
@@ -45,10 +46,16 @@ impl Discord {
         let forwarded = &message["message_snapshots"][0]["message"];
         let files = items(&message["attachments"]).iter().chain(items(&forwarded["attachments"]));
         inbound.attachments = files.filter_map(|file| attachment(message, file)).collect();
+        let replied_to = &message["referenced_message"];
+        inbound
+            .attachments
+            .extend(items(&replied_to["attachments"]).iter().filter_map(|file| attachment(replied_to, file)));
         if message["poll"].is_object() {
             inbound.unsupported = Some("a poll".into());
         } else if !items(&message["sticker_items"]).is_empty() {
             inbound.unsupported = Some("a sticker".into());
+        } else if forwarded.is_object() && inbound.quote.is_none() && inbound.attachments.is_empty() {
+            inbound.unsupported = Some("that forward".into());
         }
         Ok(Some(inbound))
     }
@@ -104,21 +111,14 @@ impl Discord {
     /// With people by name, and without the mention of our bot.
     pub(super) async fn readable(&self, message: &Value) -> Result<String, Failure> {
         let (me, role) = (self.me().await?, self.own_role_in(message).await?);
-        let resolved = MENTION.replace_all(text(&message["content"]), |mention: &Captures| {
-            let id = &mention[2];
-            match items(&message["mentions"]).iter().find(|user| user["id"] == id) {
-                _ if id == me.id || role.as_deref() == Some(id) => String::new(),
-                Some(user) => format!("@{}{}", sender(user).label(), &mention[3]),
-                None => mention[0].into(),
-            }
-        });
-        Ok(resolved.trim().into())
+        Ok(named(message, |id| id == me.id || role.as_deref() == Some(id)))
     }
 
     async fn addressing(&self, message: &Value, address: &Address) -> Result<Addressing, Failure> {
         let (me, role) = (self.me().await?, self.own_role_in(message).await?);
         // `mentions` would also hold the author of a message that this one replies to.
-        let mentions: Vec<_> = MENTION.captures_iter(text(&message["content"])).collect();
+        let mentions: Vec<_> =
+            MENTION.captures_iter(text(&message["content"])).filter(|found| found.get(2).is_some()).collect();
         let in_thread = address.nook.as_ref().is_some_and(|thread| message["channel_id"] == thread.id());
         let in_our_thread =
             in_thread && self.channel(text(&message["channel_id"])).await?.owner.as_ref() == Some(&me.id);
@@ -182,15 +182,35 @@ impl Discord {
     }
 }
 
+fn named(message: &Value, is_left_out: impl Fn(&str) -> bool) -> String {
+    let resolved = MENTION.replace_all(text(&message["content"]), |mention: &Captures| {
+        let Some(id) = mention.get(2).map(|id| id.as_str()) else { return mention[0].into() };
+        match items(&message["mentions"]).iter().find(|user| user["id"] == id) {
+            _ if is_left_out(id) => String::new(),
+            Some(user) => format!("@{}{}", sender(user).label(), &mention[3]),
+            None => mention[0].into(),
+        }
+    });
+    resolved.trim().into()
+}
+
 fn quote(message: &Value) -> Option<Quote> {
-    let (replied_to, forwarded) =
-        (&message["referenced_message"], &message["message_snapshots"][0]["message"]);
+    let replied_to = &message["referenced_message"];
     let (label, quoted) = if replied_to.is_object() {
         (format!("reply to {}", sender(&replied_to["author"]).label()), replied_to)
     } else {
-        ("forwarded".into(), forwarded)
+        ("forwarded".into(), &message["message_snapshots"][0]["message"])
     };
-    Some(Quote { label, text: filled(&quoted["content"])?.into() })
+    let words = named(quoted, |_| false);
+    let lines = [words.as_str()].into_iter().chain(items(&quoted["embeds"]).iter().flat_map(embedded));
+    let text = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    (!text.is_empty()).then_some(Quote { label, text })
+}
+
+/// The words of an embed, which is how bots write.
+fn embedded(embed: &Value) -> impl Iterator<Item = &str> {
+    let fields = items(&embed["fields"]).iter().flat_map(|field| [&field["name"], &field["value"]]);
+    [&embed["title"], &embed["url"], &embed["description"]].into_iter().chain(fields).filter_map(filled)
 }
 
 fn attachment(message: &Value, file: &Value) -> Option<Attachment> {

@@ -16,7 +16,7 @@ use futures_util::future::BoxFuture;
 use self::{directory::Directory, rest::Rest};
 use super::{
     BotSpec, Channel, IdentifyError, Identity, Listener, Platform,
-    realtime::{Hosts, attempt},
+    realtime::{Hosts, Memo, attempt},
 };
 use crate::events::{
     Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, DraftPace, Markup, Rendering, SECOND,
@@ -63,6 +63,8 @@ struct Discord {
     rest: Rest,
     hosts: Hosts,
     directory: Directory,
+    /// The ids of what is known to have landed, which no later send of the same look may claim.
+    landed: Memo<()>,
 }
 
 impl Discord {
@@ -72,6 +74,7 @@ impl Discord {
             hosts: Hosts::new(DOMAINS, spec.api_url.as_deref()),
             bot: spec.id,
             directory: Directory::default(),
+            landed: Memo::default(),
         }
     }
 }

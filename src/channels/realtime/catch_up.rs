@@ -5,7 +5,7 @@
 
 use std::{
     cmp::Ordering,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -79,6 +79,8 @@ impl Gap {
 struct Positions {
     newest: BTreeMap<Address, MessageId>,
     gaps: BTreeMap<ChatId, Arc<Gap>>,
+    /// The chats whose gap a live message has passed.
+    overtaken: BTreeSet<ChatId>,
 }
 
 pub struct CatchUp<'a, H> {
@@ -90,7 +92,11 @@ pub struct CatchUp<'a, H> {
 
 impl<'a, H: History> CatchUp<'a, H> {
     pub fn new(history: &'a H, listener: &Listener) -> Self {
-        let positions = Positions { newest: listener.known.iter().cloned().collect(), gaps: BTreeMap::new() };
+        let positions = Positions {
+            newest: listener.known.iter().cloned().collect(),
+            gaps: BTreeMap::new(),
+            overtaken: BTreeSet::new(),
+        };
         Self {
             history,
             inbox: listener.inbox.clone(),
@@ -101,7 +107,7 @@ impl<'a, H: History> CatchUp<'a, H> {
 
     /// Call once a new socket is receiving, and before any of its messages is stored.
     pub fn note_gap(&self) {
-        let Positions { newest, gaps } = &mut *lock(&self.positions);
+        let Positions { newest, gaps, .. } = &mut *lock(&self.positions);
         let mut chats = BTreeMap::<ChatId, Vec<_>>::new();
         for (address, message) in newest.iter() {
             chats.entry(address.chat.clone()).or_default().push((address.clone(), message.clone()));
@@ -120,6 +126,11 @@ impl<'a, H: History> CatchUp<'a, H> {
         if let Some(gap) = gap {
             // If history cannot be read now, `run` tries again; this message does not wait for that.
             let _ = timeout(LIVE_MESSAGE_WAIT, self.fill(&gap)).await;
+            if !gap.filled.initialized()
+                && lock(&self.positions).overtaken.insert(inbound.address.chat.clone())
+            {
+                self.report(&gap, true);
+            }
         }
         self.hand_over(inbound).await.map(drop)
     }
@@ -152,11 +163,21 @@ impl<'a, H: History> CatchUp<'a, H> {
         let fill = async || {
             let missed = self.missed(gap).await?;
             lock(&gap.progress).clear();
+            let found_any = !missed.is_empty();
             // If clisbot is stopping, its next start finds the same gap.
             let _ = try_join_all(missed.into_iter().map(|inbound| self.hand_over(inbound))).await;
+            // If it was passed before a restart, that message is among those found.
+            if lock(&self.positions).overtaken.remove(&gap.top_level.0.chat) || found_any {
+                self.report(gap, false);
+            }
             Ok(())
         };
         gap.filled.get_or_try_init(fill).await.copied()
+    }
+
+    fn report(&self, gap: &Gap, is_open: bool) {
+        let Address { bot, chat, .. } = gap.top_level.0.clone();
+        self.inbox.post(Actor::Platform(bot.clone()), None, Event::Gap { bot, chat, is_open });
     }
 
     /// Oldest first across the whole chat, so that a crash half-way leaves no hole behind the newest.

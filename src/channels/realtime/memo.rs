@@ -1,4 +1,4 @@
-//! Small things that an adapter remembers to save a call. All of it can be looked up again.
+//! Small things that an adapter remembers to save a call or a mistake. A restart forgets them.
 
 use std::{collections::BTreeMap, mem, sync::Mutex, time::Duration};
 

@@ -111,11 +111,16 @@ impl Slack {
             let size = message.file.as_ref().and_then(|file| Some(fs::metadata(&file.source).ok()?.len()));
             let is_ours = |found: &Value| match (&message.file, &found["metadata"]["event_payload"]["id"]) {
                 (Some(file), _) => items(&found["files"]).iter().any(|shared| {
-                    shared["title"] == *file.name && size.is_none_or(|size| shared["size"] == size)
+                    self.landed.get(text(&shared["id"])).is_none()
+                        && shared["title"] == *file.name
+                        && size.is_none_or(|size| shared["size"] == size)
                 }),
                 (None, Value::String(key)) => call.send_key.as_ref() == Some(key),
                 // Slack may drop metadata with no more than a warning.
-                (None, _) => content.as_ref().is_some_and(|content| found["text"] == *content.text),
+                (None, _) => {
+                    self.landed.get(text(&found["ts"])).is_none()
+                        && content.as_ref().is_some_and(|content| found["text"] == *content.text)
+                }
             };
             if let Some(ts) =
                 self.earlier_attempt(place, since, is_ours).await.map_err(Failure::unresolved)?
@@ -140,7 +145,9 @@ impl Slack {
             "unfurl_media": false,
             "metadata": call.send_key.as_ref().map(metadata),
         });
-        Ok(landed(filled(&self.api.call("chat.postMessage", arguments).await?["ts"])))
+        let posted = self.api.call("chat.postMessage", arguments).await?;
+        let ts = filled(&posted["ts"]);
+        Ok(landed(ts.inspect(|ts| self.landed.set(ts, ()))))
     }
 
     /// The `ts` of the message that an attempt with an unknown outcome posted, if it did.

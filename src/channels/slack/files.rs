@@ -38,7 +38,9 @@ impl Slack {
             Some(Content { text, .. }) => arguments["initial_comment"] = text.into(),
             None => {}
         }
-        self.api.call("files.completeUploadExternal", arguments).await.map(drop)
+        self.api.call("files.completeUploadExternal", arguments).await?;
+        self.landed.set(&id, ());
+        Ok(())
     }
 
     /// Uploads the bytes, which nobody sees yet, and gives the file's id.

@@ -36,6 +36,9 @@ struct Origin<'a> {
     thread: Option<&'a str>,
 }
 
+/// How many of a chat's newest messages are looked at for new replies, after a gap.
+const OLDER_MESSAGES: usize = 100;
+
 impl Slack {
     /// `None` for an envelope that holds nothing for us. An error means that it should come again.
     pub(super) async fn inbound(&self, envelope: &Value) -> Result<Option<Inbound>, Failure> {
@@ -80,7 +83,7 @@ impl Slack {
         inbound.sender.is_bot |= message["bot_id"].is_string();
         inbound.addressing = addressing(message, me);
         inbound.quote = quote(message, me);
-        for file in items(&message["files"]) {
+        for file in [message].into_iter().chain(shares(message)).flat_map(|holder| items(&holder["files"])) {
             match attachment(file) {
                 Some(attachment) => inbound.attachments.push(attachment),
                 None => inbound.unsupported = Some("a file that Slack does not hold".into()),
@@ -192,12 +195,20 @@ fn addressing(message: &Value, me: &Me) -> Addressing {
     }
 }
 
+fn shares(message: &Value) -> impl Iterator<Item = &Value> {
+    items(&message["attachments"])
+        .iter()
+        .filter(|shared| shared["is_share"] == true || shared["is_msg_unfurl"] == true)
+}
+
 fn quote(message: &Value, me: &Me) -> Option<Quote> {
-    let is_shared = |shared: &&Value| shared["is_share"] == true || shared["is_msg_unfurl"] == true;
-    let shared = items(&message["attachments"]).iter().find(is_shared)?;
-    Some(Quote {
+    let quotes = shares(message).map(|shared| Quote {
         label: format!("forwarded from {}", filled(&shared["author_name"]).unwrap_or("another chat")),
         text: tokens::readable(text(&shared["text"]), &me.user, &BTreeMap::new()),
+    });
+    quotes.reduce(|mut all, next| {
+        all.append(&next);
+        all
     })
 }
 
@@ -244,6 +255,19 @@ impl History for Slack {
                     .push((Address { nook: Some(Nook::Thread(ts.into())), ..place.clone() }, ts.into()));
             }
             seen.messages.extend(self.message(&channel, Some(place.kind), &message).await?);
+        }
+        if place.nook.is_none() {
+            // An older message, such as one of ours that nobody had answered, may have a thread by now.
+            let arguments = json!({ "channel": channel, "limit": OLDER_MESSAGES });
+            for message in self.api.messages("conversations.history", arguments, 1).await? {
+                let ts = text(&message["ts"]);
+                if ts <= after.as_str() && text(&message["latest_reply"]) > after.as_str() {
+                    seen.threads.push((
+                        Address { nook: Some(Nook::Thread(ts.into())), ..place.clone() },
+                        after.clone(),
+                    ));
+                }
+            }
         }
         Ok(seen)
     }

@@ -19,7 +19,7 @@ pub use manifest::manifest;
 use self::{api::Api, directory::Directory};
 use super::{
     BotSpec, Channel, IdentifyError, Identity, Listener, Platform, StatusLine,
-    realtime::{Hosts, attempt},
+    realtime::{Hosts, Memo, attempt},
 };
 use crate::events::{
     Address, Attachment, BotId, CallOutcome, Capabilities, ChatCall, DraftPace, MINUTE, Markup, Rendering,
@@ -65,6 +65,8 @@ struct Slack {
     api: Api,
     hosts: Hosts,
     directory: Directory,
+    /// The ids of what is known to have landed, which no later send of the same look may claim.
+    landed: Memo<()>,
     status_line: Option<StatusLine>,
     /// Slack has withdrawn the status line with words of our choosing; agent sessions replace it.
     status_line_withdrawn: AtomicBool,
@@ -77,6 +79,7 @@ impl Slack {
             hosts: Hosts::new(DOMAINS, spec.api_url.as_deref()),
             bot: spec.id,
             directory: Directory::default(),
+            landed: Memo::default(),
             status_line: spec.status_line,
             status_line_withdrawn: AtomicBool::new(false),
         }

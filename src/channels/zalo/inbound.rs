@@ -39,11 +39,18 @@ pub fn read(update: &Value, bot: &BotId, us: &Value) -> Option<Inbound> {
     if kind == ChatKind::Group {
         // Zalo passes on only what mentions the bot or replies to it.
         inbound.addressing = Addressing::Mention;
-        if let Some(mention) = super::names(us).map(|name| format!("@{name}")).find(|at| text.contains(at)) {
-            inbound.text = text.replacen(&mention, "", 1).trim().into();
+        if let Some(rest) = super::names(us).find_map(|name| without_mention(text, name)) {
+            inbound.text = rest;
         }
     }
     Some(inbound)
+}
+
+fn without_mention(text: &str, name: &str) -> Option<String> {
+    let mention = format!("@{name}");
+    let mut sides = text.match_indices(&mention).map(|(at, found)| (&text[..at], &text[at + found.len()..]));
+    let (before, after) = sides.find(|(_, after)| !after.starts_with(char::is_alphanumeric))?;
+    Some([before, after].concat().trim().into())
 }
 
 fn attachment(url: &str, stem: &str, usual_extension: &str) -> Attachment {
@@ -58,5 +65,13 @@ fn attachment(url: &str, stem: &str, usual_extension: &str) -> Attachment {
         name: Some(format!("{stem}.{extension}")),
         mime: mime_guess::from_ext(extension).first_raw().map(Into::into),
         size: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_longer_name_is_not_the_bots() {
+        assert_eq!(super::without_mention("cc @Bot Anna @Bot Ann", "Bot Ann").unwrap(), "cc @Bot Anna");
     }
 }

@@ -110,6 +110,9 @@ pub fn event(event: &Event) -> (Lane, String) {
         Event::ChannelHealth { bot, health: Health::Failed(cause) } => {
             (Lane::Chat, format!("{bot} failed: {}", detail(cause)))
         }
+        Event::Gap { bot, chat, is_open } => {
+            (Lane::Chat, format!("{bot} {} in {chat}", if *is_open { "is behind" } else { "has caught up" }))
+        }
         Event::Checkpoint { bot, .. } => (Lane::Chat, format!("{bot} saved its place")),
         Event::ChatOutcome { call: id, outcome: result, .. } => {
             let (lane, name) = call(*id);

@@ -97,6 +97,7 @@ impl Workspace {
         if let Some(parent) = self.message(text(&message["thread_ts"])) {
             parent["thread_ts"] = parent["ts"].clone();
             parent["reply_count"] = (parent["reply_count"].as_u64().unwrap_or(0) + 1).into();
+            parent["latest_reply"] = message["ts"].clone();
             message["parent_user_id"] = parent["user"].clone();
         }
         self.messages.push(message.clone());
