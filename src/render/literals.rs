@@ -19,28 +19,31 @@ pub fn restore<'a>(
     events.map(move |(event, range)| {
         let literal = match &event {
             Event::Start(tag @ (Tag::Emphasis | Tag::Strong | Tag::Strikethrough)) => {
-                let is_double = *tag != Tag::Emphasis && !source[range.start..].starts_with('~')
-                    || source[range.start..].starts_with("~~");
-                let delimiter = range.start..range.start + 1 + usize::from(is_double);
                 while urls.next_if(|url| url.end <= range.start).is_some() {}
                 let in_url = urls.peek().is_some_and(|url| url.start < range.start);
-                let is_text = in_url || is_in_a_name_or_sum(source, &range);
-                open.push(is_text.then(|| &source[delimiter.clone()]));
-                is_text.then_some(delimiter)
+                let delimiter = match (tag, source.get(range.clone()).unwrap_or_default()) {
+                    (Tag::Emphasis, marked) => marked.get(..1),
+                    (Tag::Strikethrough, marked) if !marked.starts_with("~~") => marked.get(..1),
+                    (_, marked) => marked.get(..2),
+                };
+                let delimiter =
+                    delimiter.filter(|delimiter| in_url || is_in_a_name_or_sum(source, &range, delimiter));
+                open.push(delimiter);
+                delimiter.map(|text| (text, range.start))
             }
             Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) => {
-                open.pop().flatten().map(|delimiter| range.end - delimiter.len()..range.end)
+                open.pop().flatten().map(|text| (text, range.end - text.len()))
             }
             _ => None,
         };
-        literal.map_or((event, range), |at| (Event::Text(source[at.clone()].into()), at))
+        literal.map_or((event, range), |(text, at)| (Event::Text(text.into()), at..at + text.len()))
     })
 }
 
-fn is_in_a_name_or_sum(source: &str, emphasis: &Range<usize>) -> bool {
+fn is_in_a_name_or_sum(source: &str, emphasis: &Range<usize>, delimiter: &str) -> bool {
     let (before, after) = (&source[..emphasis.start], &source[emphasis.end..]);
     let in_a_word = |letter: char| letter.is_ascii_alphanumeric();
-    if source[emphasis.clone()].starts_with('_') {
+    if delimiter.starts_with('_') {
         let member = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(in_a_word));
         return before.ends_with(['/', '.']) || member || after.starts_with('(');
     }
