@@ -39,6 +39,10 @@ pub struct OpenRequest {
 }
 
 impl OpenRequest {
+    pub fn name(&self) -> &str {
+        &self.request.name
+    }
+
     fn id(&self) -> String {
         format!("{}-{}", self.request.name, self.answers.len())
     }
@@ -77,9 +81,8 @@ impl Native {
         }
         request.name_folder_unless(&agent.spec.workspace);
         // Keys go to whatever dialog is up, and a new one means that the last was answered at the terminal.
-        let is_over = |open: &mut OpenRequest| open.request.route == Route::Keys && self.cli != Cli::Gemini;
-        for earlier in self.requests.extract_if(.., is_over).collect::<Vec<_>>() {
-            self.close(agent, &earlier, "");
+        if self.cli != Cli::Gemini {
+            self.close_where(agent, |open| open.request.route == Route::Keys);
         }
         let answers = agent.memory.checkpoint.answers.clone().filter(|(name, _)| *name == request.name);
         let answers = answers.map(|(_, answers)| answers).unwrap_or_default();
@@ -97,9 +100,10 @@ impl Native {
         } else if open.ask(agent) {
             self.requests.push(open);
             if self.cli == Cli::Gemini && self.requests.len() > 1 {
-                self.requests
-                    .iter_mut()
-                    .for_each(|open| (open.takes_turns, open.dialog_seen_at) = (true, None));
+                for open in &mut self.requests {
+                    open.takes_turns = true;
+                    open.dialog_seen_at.take_if(|at| at.elapsed() < ORDER_SETTLES);
+                }
             }
         }
     }
@@ -186,7 +190,11 @@ impl Native {
     }
 
     pub(super) fn close_requests(&mut self, agent: &Agent) {
-        for open in std::mem::take(&mut self.requests) {
+        self.close_where(agent, |_| true);
+    }
+
+    pub(super) fn close_where(&mut self, agent: &Agent, is_over: impl Fn(&OpenRequest) -> bool) {
+        for open in self.requests.extract_if(.., |open| is_over(open)).collect::<Vec<_>>() {
             self.close(agent, &open, "");
         }
     }

@@ -88,6 +88,7 @@ impl Native {
                 Fact::Joined => self.turn.iter_mut().for_each(|turn| turn.joined += 1),
                 Fact::Continued => self.turn.iter_mut().for_each(|turn| turn.expected_since = None),
                 Fact::Requested(request) => self.request(agent, request),
+                Fact::Decided(name) => self.close_where(agent, |open| open.name() == name),
                 // A command's own output is read off the screen.
                 Fact::Ended(end)
                     if is_silent(&end) && self.turn.as_ref().is_some_and(|turn| turn.command.is_some()) => {}

@@ -2,6 +2,7 @@
 //! transcript of what became of a steer.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -79,6 +80,22 @@ struct Turn {
     /// `Stop` came, but the turn may go on.
     stopped: Option<Value>,
     idle_since: Option<Instant>,
+    /// The input of each tool call that has no result yet, by its id.
+    calls: BTreeMap<String, Value>,
+    /// The name and the input of each request whose call has none.
+    requests: Vec<(String, Value)>,
+}
+
+impl Turn {
+    /// Claude keeps a hook waiting even once its dialog was answered at the terminal, so only the result tells.
+    fn follow_call(&mut self, block: &Value) -> Option<Fact> {
+        if block["type"] == "tool_use" {
+            self.calls.insert(text_of(&block["id"]), block["input"].clone());
+        }
+        let input = self.calls.remove(block["tool_use_id"].as_str()?)?;
+        let nth = self.requests.iter().position(|(_, asked)| *asked == input)?;
+        Some(Fact::Decided(self.requests.remove(nth).0))
+    }
 }
 
 pub struct Claude {
@@ -187,7 +204,12 @@ impl Reader for Claude {
             "SessionStart" => vec![Fact::Started],
             "UserPromptSubmit" => self.prompt(signal),
             "Stop" | "StopFailure" if signal.payload["agent_id"].is_null() => self.stop(signal),
-            "PermissionRequest" => vec![Fact::Requested(Request::of_tool(signal, Route::HookBesideDialog))],
+            "PermissionRequest" => {
+                if let Some(turn) = &mut self.turn {
+                    turn.requests.push((signal.name.clone(), signal.payload["tool_input"].clone()));
+                }
+                vec![Fact::Requested(Request::of_tool(signal, Route::HookBesideDialog))]
+            }
             _ => Vec::new(),
         }
     }
@@ -213,7 +235,8 @@ impl Reader for Claude {
             (Some("queue-operation"), Some("dequeue")) if turn.queued > 0 => return self.carry_over(),
             _ => {}
         }
-        Vec::new()
+        let blocks = record["message"]["content"].as_array().into_iter().flatten();
+        blocks.filter_map(|block| turn.follow_call(block)).collect()
     }
 
     fn sample(&mut self) {
@@ -253,4 +276,24 @@ pub fn is_notification(prompt: &str) -> bool {
 
 fn read_json(path: &Path) -> Value {
     fs::read_to_string(path).ok().and_then(|text| parse_settings(&text).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_decides_its_own_request_and_no_other() {
+        let requests = ["a", "b"].map(|file| (format!("for {file}"), json!({"file_path": file})));
+        let mut turn = Turn { requests: requests.into(), ..Turn::default() };
+        for file in ["a", "b", "unasked"] {
+            assert!(
+                turn.follow_call(&json!({"type": "tool_use", "id": file, "input": {"file_path": file}}))
+                    .is_none()
+            );
+        }
+        let mut result = |id| turn.follow_call(&json!({"type": "tool_result", "tool_use_id": id}));
+        assert!(result("unasked").is_none());
+        assert!(matches!(result("b"), Some(Fact::Decided(name)) if name == "for b"));
+    }
 }

@@ -47,6 +47,8 @@ pub enum Fact {
     /// A steer became a turn, with no signal of a prompt.
     Continued,
     Requested(Request),
+    /// The call that the request of this name was for has its result, whoever decided it.
+    Decided(String),
     Ended(TurnEnd),
 }
 
